@@ -1,0 +1,139 @@
+// Package admin is the operator's HTTP API, served under /connect/ on Caddy's
+// admin endpoint. Errors are {"error": "…"} with a 4xx or 5xx status, and
+// every POST takes application/json.
+package admin
+
+import (
+	"time"
+
+	"caddy-connect-verify/internal/outcome"
+)
+
+// Status answers GET /connect/status.
+type Status struct {
+	Endpoints []EndpointStatus `json:"endpoints"`
+}
+
+// EndpointStatus is one endpoint's health. The backlog is the store's, so on
+// Redis it is the fleet's; the streaks and the history are this instance's.
+type EndpointStatus struct {
+	Name   string `json:"name"`
+	Sender string `json:"sender,omitempty"`
+	// Mode is "inline", "inbox", or "removed" for an endpoint that left the
+	// config while its store held events.
+	Mode string `json:"mode"`
+	// Store is "embedded" or "redis".
+	Store   string `json:"store"`
+	Healthy bool   `json:"healthy"`
+	// Problems says why the store is unhealthy, and what else needs attention.
+	Problems      []string `json:"problems"`
+	Paused        bool     `json:"paused"`
+	Waiting       int      `json:"waiting"`
+	OldestSeconds float64  `json:"oldest_seconds"`
+	Dead          int      `json:"dead"`
+	// FailuresInARow counts signed requests answered with an error since the
+	// last 2xx. The sender switches the endpoint off at FailureLimit, which is
+	// 0 for a sender with no such limit.
+	FailuresInARow int `json:"failures_in_a_row"`
+	FailureLimit   int `json:"failure_limit"`
+	// UnverifiedInARow counts the other refusals since the last 2xx: noise,
+	// or the sender's own requests if the secret is wrong.
+	UnverifiedInARow int `json:"unverified_in_a_row"`
+	// History counts answers to senders in each of the last 60 minutes,
+	// oldest first.
+	History []Minute `json:"history"`
+}
+
+// Minute counts one minute's answers.
+type Minute struct {
+	Time     time.Time            `json:"time"`
+	Outcomes map[outcome.Code]int `json:"outcomes"`
+}
+
+// Page answers GET /connect/deliveries, which takes endpoint, state, type, id,
+// workspace, since (RFC 3339), limit and cursor. Next is the cursor of the
+// following page, and empty on the last.
+type Page struct {
+	Deliveries []Delivery `json:"deliveries"`
+	Next       string     `json:"next"`
+}
+
+// Delivery is one event in the log. GET /connect/delivery, which takes
+// endpoint and either id or key, adds the request of a waiting or dead one.
+type Delivery struct {
+	Endpoint string `json:"endpoint"`
+	ID       string `json:"id"`
+	// Key tells apart events that share an unsigned id.
+	Key       string `json:"key"`
+	Type      string `json:"type"`
+	Workspace string `json:"workspace,omitempty"`
+	// State is "delivered", "failed", "waiting" or "dead".
+	State      string       `json:"state"`
+	Time       time.Time    `json:"time"`
+	Outcome    outcome.Code `json:"outcome"`
+	Duplicates int          `json:"duplicates"`
+	// Attempts counts every call to the app; Trace keeps the first and latest.
+	Attempts    int       `json:"attempts"`
+	Trace       []Attempt `json:"trace"`
+	NextAttempt time.Time `json:"next_attempt,omitzero"`
+	URL         string    `json:"url,omitempty"`
+	// Body is set when the bytes are UTF-8, and BodyBase64 when they are not.
+	Body       string `json:"body,omitempty"`
+	BodyBase64 []byte `json:"body_base64,omitempty"`
+}
+
+// Attempt is one call to the app. Status is 0 when the app did not answer.
+type Attempt struct {
+	Number     int          `json:"number"`
+	Time       time.Time    `json:"time"`
+	Outcome    outcome.Code `json:"outcome"`
+	Status     int          `json:"status"`
+	DurationMS float64      `json:"duration_ms"`
+	Error      string       `json:"error,omitempty"`
+}
+
+// Refusals answers GET /connect/refusals, which takes endpoint. They are this
+// instance's, newest first.
+type Refusals struct {
+	Refusals []Refusal `json:"refusals"`
+}
+
+// Refusal is a request that never reached the delivery log. ID and Type are
+// set only when its signature held.
+type Refusal struct {
+	Endpoint string       `json:"endpoint"`
+	Time     time.Time    `json:"time"`
+	Address  string       `json:"address"`
+	Code     outcome.Code `json:"code"`
+	Cause    string       `json:"cause"`
+	ID       string       `json:"id,omitempty"`
+	Type     string       `json:"type,omitempty"`
+}
+
+// Selection is the body of POST /connect/replay, /connect/drop and
+// /connect/forget. It names events by IDs or Keys, or takes All that match the
+// other fields. POST /connect/pause and /connect/resume read only Endpoint.
+type Selection struct {
+	// Endpoint may be left out when there is only one, or with Workspace.
+	Endpoint  string    `json:"endpoint,omitempty"`
+	IDs       []string  `json:"ids,omitempty"`
+	Keys      []string  `json:"keys,omitempty"`
+	All       bool      `json:"all,omitempty"`
+	State     string    `json:"state,omitempty"`
+	Type      string    `json:"type,omitempty"`
+	Workspace string    `json:"workspace,omitempty"`
+	Since     time.Time `json:"since,omitzero"`
+	// DryRun counts the matches and changes nothing.
+	DryRun bool   `json:"dry_run,omitempty"`
+	Cursor string `json:"cursor,omitempty"`
+}
+
+// Result answers a Selection. Bulk work comes in steps: while Next is set,
+// send the Selection again with it as the Cursor.
+type Result struct {
+	Matched int    `json:"matched"`
+	Changed int    `json:"changed"`
+	Next    string `json:"next"`
+	// Skipped gives the reason for each named id or key that was left alone.
+	Skipped map[string]string `json:"skipped,omitempty"`
+}

@@ -1,0 +1,78 @@
+// Package outcome names every answer. The same codes appear in responses,
+// logs, metrics and the delivery log.
+package outcome
+
+import (
+	"fmt"
+	"net/http"
+)
+
+// Header carries the code on every answer.
+const Header = "Connect-Verify-Outcome"
+
+// Code says what became of a request.
+type Code string
+
+// The codes, in the order of the checks.
+const (
+	MethodNotAllowed      Code = "method_not_allowed"
+	BodyTooLarge          Code = "body_too_large"
+	BodyIncomplete        Code = "body_incomplete"
+	Overloaded            Code = "overloaded"
+	MissingSignature      Code = "missing_signature"
+	MalformedSignature    Code = "malformed_signature"
+	InvalidSignature      Code = "invalid_signature"
+	StaleTimestamp        Code = "stale_timestamp"
+	FutureTimestamp       Code = "future_timestamp"
+	UnsupportedAPIVersion Code = "unsupported_api_version"
+	InvalidEnvelope       Code = "invalid_envelope"
+	Ignored               Code = "ignored"
+	SchemaViolation       Code = "schema_violation"
+	Duplicate             Code = "duplicate"
+	InProgress            Code = "in_progress"
+	StoreUnavailable      Code = "store_unavailable"
+	Delivered             Code = "delivered"
+	UpstreamRefused       Code = "upstream_refused"
+	UpstreamFailed        Code = "upstream_failed"
+	Queued                Code = "queued"
+)
+
+// Statuses gives each code's HTTP status. For the three codes that report a
+// call to the app, the app's own status usually takes its place.
+var Statuses = map[Code]int{
+	MethodNotAllowed:      http.StatusMethodNotAllowed,
+	BodyTooLarge:          http.StatusRequestEntityTooLarge,
+	BodyIncomplete:        http.StatusRequestTimeout,
+	Overloaded:            http.StatusServiceUnavailable,
+	MissingSignature:      http.StatusUnauthorized,
+	MalformedSignature:    http.StatusUnauthorized,
+	InvalidSignature:      http.StatusUnauthorized,
+	StaleTimestamp:        http.StatusUnauthorized,
+	FutureTimestamp:       http.StatusUnauthorized,
+	UnsupportedAPIVersion: http.StatusServiceUnavailable,
+	InvalidEnvelope:       http.StatusBadRequest,
+	Ignored:               http.StatusOK,
+	SchemaViolation:       http.StatusUnprocessableEntity,
+	Duplicate:             http.StatusOK,
+	InProgress:            http.StatusServiceUnavailable,
+	StoreUnavailable:      http.StatusServiceUnavailable,
+	Delivered:             http.StatusOK,
+	UpstreamRefused:       http.StatusBadRequest,
+	UpstreamFailed:        http.StatusBadGateway,
+	Queued:                http.StatusOK,
+}
+
+// Accepted reports whether the sender gets a 2xx.
+func (c Code) Accepted() bool { return Statuses[c] == http.StatusOK }
+
+// Rejection is why a request goes no further. Detail is shown to the caller,
+// so it names the cause and the fix, and never a secret, a signature or a body.
+type Rejection struct {
+	Code   Code
+	Detail string
+}
+
+// Reject builds a Rejection.
+func Reject(code Code, format string, args ...any) *Rejection {
+	return &Rejection{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
