@@ -70,6 +70,22 @@ func (c Code) Accepted() bool { return Statuses[c] == http.StatusOK }
 type Rejection struct {
 	Code   Code
 	Detail string
+	// Cause is for the log alone, since it may name hosts and files.
+	Cause error
+}
+
+// Because adds the cause.
+func (r *Rejection) Because(cause error) *Rejection {
+	r.Cause = cause
+	return r
+}
+
+// String is the whole explanation, for the operator.
+func (r *Rejection) String() string {
+	if r.Cause == nil {
+		return r.Detail
+	}
+	return r.Detail + ": " + r.Cause.Error()
 }
 
 // Reject builds a Rejection.
