@@ -6,6 +6,7 @@ package admin
 import (
 	"time"
 
+	"caddy-connect-verify/internal/monitor"
 	"caddy-connect-verify/internal/outcome"
 )
 
@@ -41,13 +42,7 @@ type EndpointStatus struct {
 	UnverifiedInARow int `json:"unverified_in_a_row"`
 	// History counts answers to senders in each of the last 60 minutes,
 	// oldest first.
-	History []Minute `json:"history"`
-}
-
-// Minute counts one minute's answers.
-type Minute struct {
-	Time     time.Time            `json:"time"`
-	Outcomes map[outcome.Code]int `json:"outcomes"`
+	History []monitor.Minute `json:"history"`
 }
 
 // Page answers GET /connect/deliveries, which takes endpoint, state, type, id,
@@ -95,19 +90,7 @@ type Attempt struct {
 // Refusals answers GET /connect/refusals, which takes endpoint. They are this
 // instance's, newest first.
 type Refusals struct {
-	Refusals []Refusal `json:"refusals"`
-}
-
-// Refusal is a request that never reached the delivery log. ID and Type are
-// set only when its signature held.
-type Refusal struct {
-	Endpoint string       `json:"endpoint"`
-	Time     time.Time    `json:"time"`
-	Address  string       `json:"address"`
-	Code     outcome.Code `json:"code"`
-	Cause    string       `json:"cause"`
-	ID       string       `json:"id,omitempty"`
-	Type     string       `json:"type,omitempty"`
+	Refusals []monitor.Refusal `json:"refusals"`
 }
 
 // Selection is the body of POST /connect/replay, /connect/drop and

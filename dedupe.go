@@ -1,0 +1,129 @@
+package connectverify
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"caddy-connect-verify/internal/inbox"
+	"caddy-connect-verify/internal/outcome"
+	"caddy-connect-verify/internal/store"
+)
+
+// enqueueTimeout allows for a batch ahead that is waiting for its fsync.
+const enqueueTimeout = store.Timeout + time.Second
+
+// forwardOnce claims the id, calls the app, and settles before the sender hears.
+func (d *delivery) forwardOnce(next caddyhttp.Handler) *outcome.Rejection {
+	held, rejection := d.openStore()
+	if rejection != nil {
+		return rejection
+	}
+	defer held.release()
+
+	lease := store.NewLease(time.Duration(d.options.Timeout))
+	settlement := store.Settlement{Event: d.logEntry(), Owner: lease.Owner, State: store.Failed, Retention: time.Duration(d.options.Retention)}
+	rejection = d.admit(settlement.Event.Key, store.Timeout, func(ctx context.Context) (store.Verdict, error) {
+		verdict, err := held.Claim(ctx, settlement.Event.Key, lease)
+		if err != nil {
+			held.abandon(settlement)
+		}
+		return verdict, err
+	})
+	if rejection != nil {
+		return rejection
+	}
+
+	d.callApp(d.r, next, d.body.Bytes, d.event.Verified, 0, func(reply *reply) {
+		settlement.Attempt = &reply.Attempt
+		if reply.Outcome == outcome.Delivered {
+			settlement.State = store.Delivered
+		}
+		d.record(held, settlement)
+		if !reply.late {
+			d.relay(reply)
+		}
+	})
+	return nil
+}
+
+// enqueue stores the event for the inbox, and acknowledges once that is durable.
+func (d *delivery) enqueue() *outcome.Rejection {
+	held, rejection := d.openStore()
+	if rejection != nil {
+		return rejection
+	}
+	defer held.release()
+
+	event, payload := d.logEntry(), store.Payload{Request: d.heldRequest(), Body: d.body.Bytes}
+	rejection = d.admit(event.Key, enqueueTimeout, func(ctx context.Context) (store.Verdict, error) {
+		return held.Enqueue(ctx, event, payload, rand.Text(), d.durability)
+	})
+	if rejection == nil {
+		inbox.Poke(held.wake)
+		d.acknowledge(outcome.Queued, "")
+	}
+	return rejection
+}
+
+func (d *delivery) logEntry() store.Event {
+	return store.Event{Key: store.KeyOf(d.event.Identity), ID: d.event.ID, Type: d.event.Type, Workspace: d.event.Workspace}
+}
+
+// openStore keeps the store open for this request, whatever reloads meanwhile.
+func (d *delivery) openStore() (*holding, *outcome.Rejection) {
+	<-d.app.opened
+	if len(d.stores) == 0 || !d.stores[0].retain() {
+		return nil, unavailable(errors.New("the config that took this request has stopped"))
+	}
+	return d.stores[0], nil
+}
+
+// admit runs the step that takes an id. It does not stop for a sender that
+// hangs up, which would leave the step's result unknown.
+func (d *delivery) admit(key store.Key, timeout time.Duration, step func(context.Context) (store.Verdict, error)) *outcome.Rejection {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	started, verdict := time.Now(), store.Duplicate
+	seen, err := d.seenFormerly(ctx, key)
+	if err == nil && !seen {
+		verdict, err = step(ctx)
+	}
+	d.monitor.StoreLatency.Observe(time.Since(started).Seconds())
+	switch {
+	case err != nil:
+		return unavailable(err)
+	case verdict == store.Duplicate:
+		return duplicate
+	case verdict == store.InProgress:
+		return inProgress
+	}
+	return nil
+}
+
+// seenFormerly asks the embedded stores that the endpoint has moved away from.
+func (d *delivery) seenFormerly(ctx context.Context, key store.Key) (bool, error) {
+	for _, former := range d.stores[1:] {
+		if former.dir == "" || !former.retain() {
+			continue
+		}
+		seen, err := former.Seen(ctx, key)
+		former.release()
+		if seen || err != nil {
+			return seen, err
+		}
+	}
+	return false, nil
+}
+
+var (
+	duplicate  = &outcome.Rejection{Code: outcome.Duplicate}
+	inProgress = outcome.Reject(outcome.InProgress, "another copy of this event is with the app; send it again shortly")
+)
+
+func unavailable(cause error) *outcome.Rejection {
+	return outcome.Reject(outcome.StoreUnavailable, "the store cannot take this event now, for a reason given in the sidecar's log; send it again shortly").Because(cause)
+}

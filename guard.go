@@ -1,0 +1,114 @@
+package connectverify
+
+import (
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"caddy-connect-verify/internal/scheme"
+)
+
+// guard says which requests an endpoint must verify. Apps route more spellings
+// of a path to one handler than Caddy's matcher knows, and each would be a way
+// around the checks. The zero guard covers everything.
+type guard struct {
+	exact   string
+	pattern *regexp.Regexp
+}
+
+var (
+	pathParameters = regexp.MustCompile(`;[^/]*`)
+	// A front controller, as in /index.php/connect/events.
+	scriptSegment = regexp.MustCompile(`/[^/]*\.(php\d?|phtml|cgi|fcgi|wsgi|pl|py|aspx?|ashx|cfm)(/|$)`)
+)
+
+func newGuard(guarded string) guard {
+	if guarded == "" {
+		return guard{}
+	}
+	exact := tidy(decode(guarded))
+	var patterns []string
+	for _, form := range []string{exact, withoutScript(exact)} {
+		// /hooks/* is also reached as /hooks, since a final slash is optional.
+		patterns = append(patterns, form, strings.TrimSuffix(form, "/*"))
+	}
+	// /hook.php is also reached as /hook.php/anything, and is not the site's root.
+	if match := scriptSegment.FindStringIndex(exact); match != nil && match[1] == len(exact) {
+		patterns = []string{exact, exact + "/*"}
+	}
+	return guard{exact: guarded, pattern: scheme.Pattern(patterns...)}
+}
+
+// covers looks at the path as it is now and as it was sent, since a rewrite
+// may lead to the guarded path or away from it.
+func (g guard) covers(r *http.Request) bool {
+	if g.pattern == nil || r.URL.Path == g.exact || g.matches(r.URL.Path) {
+		return true
+	}
+	sent, ok := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
+	return ok && sent.URL.Path != r.URL.Path && g.matches(sent.URL.Path)
+}
+
+func (g guard) matches(requested string) bool {
+	decoded := decode(requested)
+	if g.matchesTidy(tidy(decoded)) {
+		return true
+	}
+	if !strings.ContainsAny(decoded, ";?#\x00") {
+		return false
+	}
+	// Some servers drop ;parameters before they resolve "..", some after, and
+	// some end the path at the first such mark.
+	return g.matchesTidy(tidy(pathParameters.ReplaceAllString(decoded, ""))) ||
+		g.matchesTidy(tidy(pathParameters.ReplaceAllString(tidy(decoded), ""))) ||
+		g.matchesTidy(tidy(decoded[:strings.IndexAny(decoded, ";?#\x00")]))
+}
+
+func (g guard) matchesTidy(p string) bool {
+	if g.pattern.MatchString(p) {
+		return true
+	}
+	if !strings.Contains(p, ".") {
+		return false
+	}
+	for _, form := range []string{p, withoutScript(p)} {
+		// A format suffix, as in events.json or events.v2.json.
+		for range maxSuffixes {
+			if g.pattern.MatchString(form) {
+				return true
+			}
+			form = tidy(strings.TrimSuffix(form, path.Ext(form)))
+		}
+	}
+	// Whatever comes before a script may be the app's mount point.
+	match := scriptSegment.FindStringIndex(p)
+	return match != nil && match[1] < len(p) && g.pattern.MatchString(strings.TrimSuffix(tidy(p[match[1]:]), path.Ext(p)))
+}
+
+const maxSuffixes = 4
+
+// decode undoes a second layer of escapes, which some apps also do, and folds
+// case and backslashes.
+func decode(p string) string {
+	if unescaped, err := url.PathUnescape(p); err == nil {
+		p = unescaped
+	}
+	return strings.ReplaceAll(strings.ToLower(p), `\`, "/")
+}
+
+// tidy resolves dot segments, and drops repeated slashes and what Windows ignores at the end.
+func tidy(p string) string {
+	if !strings.HasPrefix(p, "/") {
+		p = "/" + p
+	}
+	if p = strings.TrimRight(path.Clean(p), "/. \t\r\n"); p == "" {
+		return "/"
+	}
+	return p
+}
+
+func withoutScript(p string) string { return tidy(scriptSegment.ReplaceAllString(p, "/")) }

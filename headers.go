@@ -1,0 +1,90 @@
+package connectverify
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"caddy-connect-verify/internal/scheme"
+)
+
+const (
+	verifiedHeader    = "Connect-Verified"
+	placeholderPrefix = "http.connect_verify."
+)
+
+// facts pairs each verified header with its placeholder, in the order of prepareForApp's values.
+var facts = [...]struct{ header, placeholder string }{
+	{verifiedHeader + "-Id", "id"},
+	{verifiedHeader + "-Type", "type"},
+	{verifiedHeader + "-Timestamp", "timestamp"},
+	{verifiedHeader + "-Created-At", "created_at"},
+	{verifiedHeader + "-Api-Version", "api_version"},
+	{verifiedHeader + "-Endpoint", "endpoint"},
+	{verifiedHeader + "-Test", "test"},
+	{verifiedHeader + "-Attempt", "attempt"},
+}
+
+// transportHeaders let a caller steer the proxy: Connection, for one, names
+// headers for it to strip, and could name ours.
+var transportHeaders = []string{"Connection", "Upgrade", "Expect", "Incremental", "Trailer", "Te", "Transfer-Encoding"}
+
+// prepareForApp gives r the body, and the headers and placeholders that the app may trust.
+func (e *endpoint) prepareForApp(r *http.Request, body []byte, verified scheme.Verified, attempt int) {
+	dropVerifiedHeaders(r)
+	for _, name := range transportHeaders {
+		delete(r.Header, name)
+	}
+	// With GetBody, net/http would send some POSTs a second time.
+	r.Body, r.GetBody, r.Trailer, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), nil, nil, nil
+	r.ContentLength = int64(len(body))
+	r.Header["Content-Length"] = []string{strconv.Itoa(len(body))}
+
+	var test, number string
+	if verified.Test {
+		test = "true"
+	}
+	if attempt > 0 {
+		number = strconv.Itoa(attempt)
+	}
+	values := [len(facts)]string{verified.ID, verified.Type, verified.Timestamp, verified.CreatedAt, verified.APIVersion, e.options.Name, test, number}
+	r.Header[verifiedHeader] = []string{"true"}
+	for i, fact := range facts {
+		if values[i] = scheme.HeaderText(values[i]); values[i] != "" {
+			r.Header[fact.header] = values[i : i+1 : i+1]
+		}
+	}
+	r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer).Map(func(key string) (any, bool) {
+		if name, ok := strings.CutPrefix(key, placeholderPrefix); ok {
+			for i, fact := range facts {
+				if fact.placeholder == name {
+					return values[i], true
+				}
+			}
+		}
+		return nil, false
+	})
+}
+
+// dropVerifiedHeaders removes what a caller may have forged.
+func dropVerifiedHeaders(r *http.Request) {
+	for _, fields := range [...]http.Header{r.Header, r.Trailer} {
+		for name := range fields {
+			if claimsVerified(name) {
+				delete(fields, name)
+			}
+		}
+	}
+}
+
+// claimsVerified allows any mark for the dash, since CGI-style apps read them all as one.
+func claimsVerified(name string) bool {
+	const dash = len("Connect")
+	return len(name) >= len(verifiedHeader) &&
+		strings.EqualFold(name[:dash], verifiedHeader[:dash]) &&
+		strings.EqualFold(name[dash+1:len(verifiedHeader)], verifiedHeader[dash+1:])
+}

@@ -1,0 +1,107 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"caddy-connect-verify/internal/monitor"
+	"caddy-connect-verify/internal/store"
+)
+
+// strandedFor outlasts the longest wait between two tries of a stranded event.
+const strandedFor = 11 * time.Minute
+
+func status(ctx context.Context, endpoints []Endpoint) Status {
+	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
+	defer cancel()
+	all := Status{Endpoints: make([]EndpointStatus, len(endpoints))}
+	var asking sync.WaitGroup
+	for i, e := range endpoints {
+		asking.Go(func() { all.Endpoints[i] = e.Status(ctx) })
+	}
+	asking.Wait()
+	return all
+}
+
+// Status asks the endpoint's stores how they are.
+func (e Endpoint) Status(ctx context.Context) EndpointStatus {
+	recent := monitor.For(e.Name).Snapshot(time.Now())
+	s := EndpointStatus{
+		Name: e.Name, Sender: e.Sender, Mode: e.Mode, Store: e.Stores[0].Kind, Healthy: true, Problems: []string{},
+		FailuresInARow: recent.FailuresInARow, FailureLimit: e.FailureLimit, UnverifiedInARow: recent.UnverifiedInARow, History: recent.History,
+	}
+	problem := func(format string, args ...any) { s.Problems = append(s.Problems, fmt.Sprintf(format, args...)) }
+	for i, st := range e.Stores {
+		stats, err := st.Stats(ctx)
+		if err == nil && i == 0 {
+			var warnings []string
+			warnings, err = st.Check(ctx, e.Durability)
+			s.Problems = append(s.Problems, warnings...)
+		}
+		if err != nil {
+			s.Healthy = s.Healthy && i > 0
+			problem("the store at %s is unavailable: %v", st.Place, err)
+		}
+		s.Waiting, s.Dead, s.Paused = s.Waiting+stats.Waiting, s.Dead+stats.Dead, s.Paused || stats.Paused
+		s.OldestSeconds = max(s.OldestSeconds, stats.Oldest.Round(time.Millisecond).Seconds())
+		switch {
+		case stats.Held() == 0:
+		case e.Mode == ModeRemoved:
+			problem("this endpoint has left the config, and its events wait at %s; add a directive with its name to deliver them, or drop them", st.Place)
+		case i > 0:
+			problem("its former store at %s still holds events; keep that until they are delivered or dropped", st.Place)
+		}
+	}
+	if s.Waiting > 0 && time.Since(recent.StrandedAt) < strandedFor {
+		problem("some waiting events no longer route to this endpoint; restore their host and path in the config, or drop them")
+	}
+	return s
+}
+
+type gauge struct {
+	desc  *prometheus.Desc
+	value func(EndpointStatus) float64
+}
+
+func newGauge(name, help string, value func(EndpointStatus) float64) gauge {
+	return gauge{prometheus.NewDesc(monitor.Namespace+"_"+name, help, []string{"endpoint"}, nil), value}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+var gauges = []gauge{
+	newGauge("store_up", "1 if the store can take events.", func(s EndpointStatus) float64 { return oneIf(s.Healthy) }),
+	newGauge("backlog", "Events waiting in the inbox.", func(s EndpointStatus) float64 { return float64(s.Waiting) }),
+	newGauge("oldest_waiting_seconds", "Age of the oldest waiting event.", func(s EndpointStatus) float64 { return s.OldestSeconds }),
+	newGauge("dead_letters", "Events that wait for an operator.", func(s EndpointStatus) float64 { return float64(s.Dead) }),
+	newGauge("paused", "1 if the inbox is paused.", func(s EndpointStatus) float64 { return oneIf(s.Paused) }),
+	newGauge("removed", "1 if the endpoint has left the config with events held.", func(s EndpointStatus) float64 { return oneIf(s.Mode == ModeRemoved) }),
+	newGauge("failures_in_a_row", "Signed requests answered with an error since the last 2xx.", func(s EndpointStatus) float64 { return float64(s.FailuresInARow) }),
+}
+
+// Describe implements prometheus.Collector.
+func (API) Describe(descs chan<- *prometheus.Desc) {
+	for _, g := range gauges {
+		descs <- g.desc
+	}
+}
+
+// Collect implements prometheus.Collector, with the figures of the status.
+func (a API) Collect(metrics chan<- prometheus.Metric) {
+	endpoints, release := a.Endpoints()
+	defer release()
+	for _, s := range status(context.Background(), endpoints).Endpoints {
+		for _, g := range gauges {
+			metrics <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, g.value(s), s.Name)
+		}
+	}
+}

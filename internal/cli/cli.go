@@ -1,0 +1,104 @@
+// Package cli is the subcommands of `caddy connect` that need no server of their own.
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"caddy-connect-verify/internal/scheme"
+)
+
+// SecretVariable holds the secret, which as an argument would show in the process list.
+const SecretVariable = "CONNECT_WEBHOOK_SECRET" //nolint:gosec // a variable's name
+
+// Commands returns the subcommands.
+func Commands() []*cobra.Command {
+	return []*cobra.Command{
+		sendCommand(), verifyCommand(), consoleCommand(),
+		statusCommand(), listCommand(), showCommand(),
+		replayCommand(), dropCommand(), forgetCommand(),
+		pauseCommand("pause", "Holds an inbox's deliveries, while it goes on accepting events"),
+		pauseCommand("resume", "Lets a paused inbox deliver again"),
+	}
+}
+
+// SecretFlag adds --secret-file.
+func SecretFlag(flags *pflag.FlagSet, file *string) {
+	flags.StringVar(file, "secret-file", "", "A file that holds the secret (default: $"+SecretVariable+")")
+}
+
+// Secret reads the secret from file, or else from the environment.
+func Secret(file string) (string, error) {
+	raw, source := os.Getenv(SecretVariable), SecretVariable
+	if file != "" {
+		content, err := os.ReadFile(file)
+		if err != nil {
+			return "", fmt.Errorf("reading the secret: %w", err)
+		}
+		raw, source = string(content), file
+	} else if raw == "" {
+		return "", fmt.Errorf("there is no secret: set %s, or pass --secret-file", SecretVariable)
+	}
+	secret, err := scheme.CleanSecret(raw)
+	if err != nil {
+		return "", fmt.Errorf("%s %w", source, err)
+	}
+	return secret, nil
+}
+
+// signer is the flags of the commands that work with a sender's scheme.
+type signer struct {
+	sender, secretFile string
+
+	codec  *scheme.Codec
+	secret string
+}
+
+func (s *signer) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&s.sender, "sender", scheme.Connect, "One of "+scheme.PresetNames())
+	SecretFlag(flags, &s.secretFile)
+}
+
+func (s *signer) load() (err error) {
+	preset, known := scheme.Presets[s.sender]
+	if !known {
+		return fmt.Errorf("--sender %q is unknown: use one of %s", s.sender, scheme.PresetNames())
+	}
+	if s.codec, err = preset.Compile(); err == nil {
+		s.secret, err = Secret(s.secretFile)
+	}
+	return err
+}
+
+// readBody reads a file's exact bytes; - is standard input.
+func readBody(cmd *cobra.Command, file string) ([]byte, error) {
+	if file == "-" {
+		return io.ReadAll(cmd.InOrStdin())
+	}
+	return os.ReadFile(file)
+}
+
+// say prints a line of the command's result.
+func say(cmd *cobra.Command, format string, args ...any) {
+	_, _ = fmt.Fprintf(cmd.OutOrStdout(), format+"\n", args...) // a closed pipe ends the process by itself
+}
+
+// plain escapes what a terminal would act on, so that a sender's text stays text.
+func plain(text string, keep ...rune) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r != utf8.RuneError && strconv.IsPrint(r) || strings.ContainsRune(string(keep), r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}

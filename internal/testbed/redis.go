@@ -1,0 +1,194 @@
+package testbed
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Durable is the settings that the inbox's default durability needs on every version.
+var Durable = []string{"--appendonly", "yes", "--appendfsync", "always"}
+
+// Redis is one server.
+type Redis struct {
+	*Process
+	*redis.Client
+	Port int
+
+	t            testing.TB
+	program, dir string
+	settings     []string
+}
+
+// RedisServers returns the servers to test against: redis-server from the PATH,
+// and any named in CONNECT_VERIFY_REDIS_SERVERS, separated by spaces.
+func RedisServers(t testing.TB) []string {
+	return append([]string{Program(t, "redis-server")}, strings.Fields(os.Getenv("CONNECT_VERIFY_REDIS_SERVERS"))...)
+}
+
+// StartRedis starts redis-server with these settings.
+func StartRedis(t testing.TB, settings ...string) *Redis {
+	t.Helper()
+	return StartRedisProgram(t, Program(t, "redis-server"), settings...)
+}
+
+// StartRedisProgram is StartRedis for another build, such as Valkey.
+func StartRedisProgram(t testing.TB, program string, settings ...string) *Redis {
+	t.Helper()
+	r := &Redis{t: t, program: program, dir: t.TempDir(), Port: FreePort(t), settings: settings}
+	r.Client = redis.NewClient(&redis.Options{Addr: r.Address(), MaxRetries: -1, DialerRetries: 1})
+	t.Cleanup(func() { _ = r.Close() })
+	WriteFile(t, r.dir, "redis.conf", "")
+	r.Restart()
+	return r
+}
+
+// Address is its host and port.
+func (r *Redis) Address() string { return Loopback(r.Port) }
+
+// URL is its address, for the redis option.
+func (r *Redis) URL() string { return "redis://" + r.Address() }
+
+// Restart starts the server again on the same port and files, killing it first if it runs.
+func (r *Redis) Restart() {
+	r.t.Helper()
+	if r.Process != nil {
+		r.Process.Kill()
+	}
+	args := []string{"redis.conf", "--bind", "127.0.0.1", "--port", strconv.Itoa(r.Port)}
+	if !slices.Contains(r.settings, "--sentinel") {
+		args = append(args, "--save", "", "--repl-diskless-sync-delay", "0")
+	}
+	cmd := exec.Command(r.program, append(args, r.settings...)...)
+	cmd.Dir = r.dir
+	r.Process = Serve(r.t, cmd, r.Address())
+	Eventually(r.t, "Redis has loaded", func() bool { return r.Ping(context.Background()).Err() == nil })
+}
+
+// Kill ends the server at once.
+func (r *Redis) Kill() { r.Process.Kill() }
+
+// Run sends a command that must succeed.
+func (r *Redis) Run(args ...any) any {
+	r.t.Helper()
+	reply, err := r.Do(context.Background(), args...).Result()
+	Must(r.t, err)
+	return reply
+}
+
+// Reports says whether INFO has this text.
+func (r *Redis) Reports(text string) bool {
+	return strings.Contains(r.Info(context.Background()).Val(), text)
+}
+
+// Fleet is a Sentinel or Cluster deployment in which each master has one replica.
+type Fleet struct {
+	// Mode and URL are the arguments of the redis option.
+	Mode, URL string
+	Nodes     []*Redis
+
+	t        testing.TB
+	sentinel *Redis
+}
+
+// StartSentinel starts a master, its replica, and one Sentinel.
+func StartSentinel(t testing.TB) *Fleet {
+	t.Helper()
+	master, replica := StartRedis(t, Durable...), StartRedis(t, Durable...)
+	replica.Run("REPLICAOF", "127.0.0.1", master.Port)
+	f := &Fleet{t: t, Mode: "sentinel", Nodes: []*Redis{master, replica}}
+	f.awaitReplicas()
+	f.sentinel = StartRedis(t, "--sentinel")
+	// The debug periods make a failover take one second and not ten.
+	f.sentinel.Run("SENTINEL", "DEBUG", "INFO-PERIOD", 200, "PING-PERIOD", 100, "PUBLISH-PERIOD", 200)
+	f.sentinel.Run("SENTINEL", "MONITOR", "main", "127.0.0.1", master.Port, 1)
+	f.sentinel.Run("SENTINEL", "SET", "main", "down-after-milliseconds", 1000, "failover-timeout", 2000)
+	f.URL = f.sentinel.URL() + "?master_name=main"
+	f.awaitHealthy()
+	return f
+}
+
+// StartCluster starts three masters, each with a replica.
+func StartCluster(t testing.TB) *Fleet {
+	t.Helper()
+	const shards, slots = 3, 16384
+	f := &Fleet{t: t, Mode: "cluster"}
+	var addresses []string
+	for i := range 2 * shards {
+		bus := FreePort(t)
+		node := StartRedis(t, slices.Concat(Durable, []string{
+			"--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(bus), "--cluster-node-timeout", "1500", "--cluster-replica-validity-factor", "0",
+		})...)
+		if i < shards {
+			node.Run("CLUSTER", "ADDSLOTSRANGE", i*slots/shards, (i+1)*slots/shards-1)
+		}
+		node.Run("CLUSTER", "SET-CONFIG-EPOCH", i+1)
+		for _, other := range f.Nodes {
+			other.Run("CLUSTER", "MEET", "127.0.0.1", node.Port, bus)
+		}
+		f.Nodes, addresses = append(f.Nodes, node), append(addresses, "addr="+node.Address())
+	}
+	for i, replica := range f.Nodes[shards:] {
+		master := f.Nodes[i].Run("CLUSTER", "MYID")
+		Eventually(t, "the replica knows its master", func() bool { return replica.Do(context.Background(), "CLUSTER", "REPLICATE", master).Err() == nil })
+	}
+	f.URL = f.Nodes[0].URL() + "?" + strings.Join(addresses[1:], "&")
+	f.awaitHealthy()
+	return f
+}
+
+// Masters returns the nodes that take writes now.
+func (f *Fleet) Masters() []*Redis {
+	return slices.DeleteFunc(slices.Clone(f.Nodes), func(node *Redis) bool { return !node.Reports("role:master") })
+}
+
+func (f *Fleet) awaitReplicas() {
+	f.t.Helper()
+	Eventually(f.t, "every master has its replica", func() bool {
+		linked := 0
+		for _, node := range f.Nodes {
+			if node.Reports("master_link_status:up") || node.Reports("state=online") {
+				linked++
+			}
+		}
+		return linked == len(f.Nodes) && len(f.Masters()) == len(f.Nodes)/2
+	})
+}
+
+func (f *Fleet) awaitHealthy() {
+	f.t.Helper()
+	f.awaitReplicas()
+	ctx := context.Background()
+	Eventually(f.t, "the deployment could fail over", func() bool {
+		if f.sentinel != nil {
+			replicas := fmt.Sprint(f.sentinel.Do(ctx, "SENTINEL", "REPLICAS", "main").Val())
+			return strings.Contains(replicas, "master-link-status:ok") && strings.Contains(replicas, "flags:slave ")
+		}
+		return !slices.ContainsFunc(f.Nodes, func(node *Redis) bool {
+			view := node.ClusterNodes(ctx).Val()
+			return strings.Count(view, "slave") != len(f.Nodes)/2 || strings.Contains(view, "fail") ||
+				!strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:ok")
+		})
+	})
+}
+
+// FailOver kills the nth master, waits for its replica to take over, and brings it back as the replica.
+func (f *Fleet) FailOver(n int) {
+	f.t.Helper()
+	masters := f.Masters()
+	old := masters[n%len(masters)]
+	old.Kill()
+	Eventually(f.t, "a replica takes over", func() bool { return len(f.Masters()) == len(masters) })
+	if f.sentinel != nil {
+		old.settings = slices.Concat(Durable, []string{"--replicaof", "127.0.0.1", strconv.Itoa(f.Masters()[0].Port)})
+	}
+	old.Restart()
+	f.awaitHealthy()
+}

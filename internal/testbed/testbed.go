@@ -1,0 +1,199 @@
+// Package testbed starts the real parts that tests and benchmarks run against:
+// the Caddy binary, Redis in each of its layouts, and apps. All of them listen
+// on loopback, and stop when their test ends.
+package testbed
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// RequireVariable, when set, makes a missing program fail a test and not skip it.
+const RequireVariable = "CONNECT_VERIFY_REQUIRE_ALL"
+
+// patience bounds every wait. It only keeps a broken test from hanging.
+const patience = 45 * time.Second
+
+// Root is the checkout's folder.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Program finds the first of the named programs, or skips the test.
+func Program(t testing.TB, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		for _, candidate := range []string{name, filepath.Join("/usr/sbin", name)} {
+			if path, err := exec.LookPath(candidate); err == nil {
+				return path
+			}
+		}
+	}
+	Skip(t, filepath.Base(names[0])+" is not installed")
+	return ""
+}
+
+// Skip skips a test that lacks something, or fails it under `make test`.
+func Skip(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv(RequireVariable) != "" {
+		t.Fatal(reason)
+	}
+	// go test hides a passing package's output, so the terminal is told directly.
+	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+		_, _ = fmt.Fprintf(terminal, "skipped %s: %s; `make test` runs it\n", t.Name(), reason)
+		_ = terminal.Close()
+	}
+	t.Skip(reason + "; `make test` runs it")
+}
+
+// Must fails the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually waits until done reports true.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline, pause := time.Now().Add(patience), time.Millisecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// FreePort returns a port that stays free while its server restarts: it is
+// below those that outgoing connections take, and a lock file keeps it from other tests.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	dir := filepath.Join(os.TempDir(), fmt.Sprint("connect-verify-ports-", os.Getuid()))
+	Must(t, os.MkdirAll(dir, 0o700))
+	for {
+		port := 20000 + rand.N(2000)
+		lock, err := os.Create(filepath.Join(dir, strconv.Itoa(port)))
+		Must(t, err)
+		if syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+			if listener, err := net.Listen("tcp", Loopback(port)); err == nil {
+				Must(t, listener.Close())
+				t.Cleanup(func() { _ = lock.Close() })
+				return port
+			}
+		}
+		Must(t, lock.Close())
+	}
+}
+
+// Loopback is the address of a port on this machine.
+func Loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+
+// Listening reports whether something accepts connections at address.
+func Listening(address string) bool {
+	conn, err := net.Dial("tcp", address)
+	return err == nil && conn.Close() == nil
+}
+
+// WriteFile writes a file in dir, and returns its path.
+func WriteFile(t testing.TB, dir, name, content string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	Must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// Process is a program that a test started.
+type Process struct {
+	Cmd    *exec.Cmd
+	output lockedBuffer
+	exited chan struct{}
+}
+
+// Start runs cmd until the test ends. Unless cmd sends its output elsewhere, that is kept.
+func Start(t testing.TB, cmd *exec.Cmd) *Process {
+	t.Helper()
+	p := &Process{Cmd: cmd, exited: make(chan struct{})}
+	if cmd.Stderr == nil {
+		cmd.Stdout, cmd.Stderr = &p.output, &p.output
+	}
+	// Its own group lets Kill reach the workers of servers that fork.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	Must(t, cmd.Start())
+	go func() {
+		_ = cmd.Wait()
+		close(p.exited)
+	}()
+	t.Cleanup(func() {
+		p.Kill()
+		if output := p.Output(); t.Failed() && output != "" {
+			t.Logf("%s printed:\n%s", filepath.Base(cmd.Path), output[max(0, len(output)-3000):])
+		}
+	})
+	return p
+}
+
+// Serve is Start for a server, and waits until it listens at address.
+func Serve(t testing.TB, cmd *exec.Cmd, address string) *Process {
+	t.Helper()
+	p := Start(t, cmd)
+	Eventually(t, filepath.Base(cmd.Path)+" listens", func() bool { return p.Exited() || Listening(address) })
+	if p.Exited() {
+		t.Fatalf("%s exited", cmd)
+	}
+	return p
+}
+
+// Output is all that the process has printed.
+func (p *Process) Output() string { return p.output.String() }
+
+// Exited reports whether the process has ended.
+func (p *Process) Exited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// Kill ends the process at once, as a crash would.
+func (p *Process) Kill() {
+	if !p.Exited() {
+		_ = syscall.Kill(-p.Cmd.Process.Pid, syscall.SIGKILL)
+	}
+	<-p.exited
+}
+
+// Terminate asks the process to stop, and returns at once.
+func (p *Process) Terminate() { _ = p.Cmd.Process.Signal(syscall.SIGTERM) }
+
+type lockedBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(p)
+}
+
+func (b *lockedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
+}

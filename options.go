@@ -1,0 +1,219 @@
+package connectverify
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"caddy-connect-verify/internal/schema"
+	"caddy-connect-verify/internal/scheme"
+	"caddy-connect-verify/internal/store"
+	"caddy-connect-verify/internal/store/redisstore"
+)
+
+const (
+	defaultTolerance   = caddy.Duration(5 * time.Minute)
+	defaultRetention   = caddy.Duration(7 * 24 * time.Hour)
+	defaultTimeout     = caddy.Duration(30 * time.Second)
+	defaultMaxBody     = 4 << 20
+	defaultWorkers     = 16
+	defaultGiveUpAfter = caddy.Duration(72 * time.Hour)
+
+	maxMaxBody  = 256 << 20
+	maxWorkers  = 1000
+	maxName     = 64
+	maxDuration = caddy.Duration(10 * 365 * 24 * time.Hour)
+
+	forwardTestEvents = "forward"
+	ignoreTestEvents  = "ignore"
+)
+
+var defaultBackoff = []time.Duration{
+	time.Second, 2 * time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second,
+	time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute,
+}
+
+// Options configures an endpoint.
+type Options struct {
+	// The path to guard, in every spelling that an app may route to it; * stands
+	// for any text. Default: all that reaches the handler.
+	Path string `json:"path,omitempty"`
+
+	// The signing secrets, of which any may match. {env.X} and {file./path}
+	// resolve at load. Required.
+	Secrets []string `json:"secrets,omitempty"`
+
+	// The endpoint's identity in the store, logs and metrics. Ids are remembered
+	// per name. Default: the sender's name; required with redis.
+	Name string `json:"name,omitempty"`
+
+	// The store that a fleet shares. Default: the embedded store.
+	Redis *redisstore.Address `json:"redis,omitempty"`
+
+	// The embedded store's folder. Default: connect_verify in Caddy's data directory.
+	DataDir string `json:"data_dir,omitempty"`
+
+	// How far a signed time may be from now, either way. Default: 5m.
+	Tolerance caddy.Duration `json:"tolerance,omitempty"`
+
+	// How long a finished id is remembered. Default: 7d.
+	Retention caddy.Duration `json:"retention,omitempty"`
+
+	// The most that one call to the app may take. Default: 30s.
+	Timeout caddy.Duration `json:"timeout,omitempty"`
+
+	// The largest body, in bytes. Default: 4 MiB, or more if the sender sends more.
+	MaxBody int64 `json:"max_body,omitempty"`
+
+	// The types to forward; * stands for any text. Default: all.
+	Events []string `json:"events,omitempty"`
+
+	// What to do with Connect's test events: "forward" (default) or "ignore".
+	TestEvents string `json:"test_events,omitempty"`
+
+	// The apiVersions of Connect to admit, or "any". Default: 2026-08-01.
+	APIVersions []string `json:"api_versions,omitempty"`
+
+	// JSON Schemas for the whole body of matching types.
+	Schemas []schema.Rule `json:"schemas,omitempty"`
+
+	// Drops the built-in schemas for the data of Connect's events.
+	SchemaOff bool `json:"schema_off,omitempty"`
+
+	// If set, events are stored, acknowledged, and then delivered.
+	Inbox *InboxOptions `json:"inbox,omitempty"`
+
+	// Whose scheme to check: connect (default), stripe, standard_webhooks,
+	// github, shopify, slack, paddle or custom.
+	Sender string `json:"sender,omitempty"`
+
+	// The scheme of the sender "custom".
+	Scheme *scheme.Scheme `json:"scheme,omitempty"`
+}
+
+// InboxOptions configures delivery from the inbox.
+type InboxOptions struct {
+	// The most calls to the app at once, from each instance. Default: 16.
+	Workers int `json:"workers,omitempty"`
+
+	// The wait after each failure; the last repeats. Default: 1s growing to 10m.
+	Backoff []caddy.Duration `json:"backoff,omitempty"`
+
+	// When an event that keeps failing becomes a dead letter. Default: 72h.
+	GiveUpAfter caddy.Duration `json:"give_up_after,omitempty"`
+
+	// What Redis must confirm before an acknowledgement: "aof", "replica", both,
+	// or "none". Default: aof, and both on Sentinel and Cluster.
+	Durability []string `json:"durability,omitempty"`
+}
+
+// withDefaults returns a copy with every default filled in.
+func (o Options) withDefaults(sender scheme.Sender) Options {
+	o.Name = cmp.Or(o.Name, o.Sender)
+	o.DataDir = cmp.Or(o.DataDir, filepath.Join(caddy.AppDataDir(), appID))
+	o.Tolerance = cmp.Or(o.Tolerance, defaultTolerance)
+	o.Retention = cmp.Or(o.Retention, defaultRetention)
+	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
+	o.MaxBody = cmp.Or(o.MaxBody, sender.MaxBody, defaultMaxBody)
+	if o.Sender == scheme.Connect {
+		o.TestEvents = cmp.Or(o.TestEvents, forwardTestEvents)
+		if len(o.APIVersions) == 0 {
+			o.APIVersions = []string{scheme.ConnectVersion}
+		}
+	}
+	if o.Inbox != nil {
+		inbox := o.Inbox.withDefaults()
+		o.Inbox = &inbox
+	}
+	return o
+}
+
+func (o InboxOptions) withDefaults() InboxOptions {
+	o.Workers = cmp.Or(o.Workers, defaultWorkers)
+	o.GiveUpAfter = cmp.Or(o.GiveUpAfter, defaultGiveUpAfter)
+	if len(o.Backoff) == 0 {
+		for _, wait := range defaultBackoff {
+			o.Backoff = append(o.Backoff, caddy.Duration(wait))
+		}
+	}
+	return o
+}
+
+// check validates options whose defaults are filled in.
+func (o Options) check() error {
+	switch {
+	case o.Path != "" && (!strings.HasPrefix(o.Path, "/") || strings.ContainsAny(o.Path, "{}?#;")):
+		return fmt.Errorf("path %q must start with / and hold no placeholder, query or parameter; for more, use a named matcher", o.Path)
+	case len(o.Name) > maxName || !utf8.ValidString(o.Name) || scheme.HeaderText(o.Name) != o.Name:
+		return fmt.Errorf("name %q must be printable text of at most %d bytes", o.Name, maxName)
+	case o.Tolerance < caddy.Duration(time.Second):
+		return errors.New("tolerance must be at least 1s, since signed times are whole seconds")
+	case o.Retention/2 < o.Tolerance:
+		return fmt.Errorf("retention must be at least twice tolerance, or a replay could outlast the memory of its id; raise it to %v or more", 2*time.Duration(o.Tolerance))
+	case o.MaxBody < 0 || o.MaxBody > maxMaxBody:
+		return fmt.Errorf("max_body must be from 1 byte to %d MiB", maxMaxBody>>20)
+	case slices.Contains(o.Events, ""):
+		return errors.New("events has an empty pattern; name types, such as booking.*")
+	case o.Sender != scheme.Connect && (o.TestEvents != "" || len(o.APIVersions) > 0):
+		return fmt.Errorf("test_events and api_version are for Connect alone; remove them for sender %s", o.Sender)
+	case o.Sender == scheme.Connect && o.TestEvents != forwardTestEvents && o.TestEvents != ignoreTestEvents:
+		return fmt.Errorf("test_events %q is unknown: use forward or ignore", o.TestEvents)
+	case slices.Contains(o.APIVersions, ""), len(o.APIVersions) > 1 && slices.Contains(o.APIVersions, scheme.AnyVersion):
+		return errors.New("api_version takes either versions, such as " + scheme.ConnectVersion + ", or the one word any")
+	case o.Scheme != nil && o.Scheme.Type.From == "" && len(o.Events) > 0:
+		return errors.New("events would ignore every event, since the sender's block does not say where the type is; add `type` to it")
+	}
+	err := errors.Join(checkDuration("timeout", o.Timeout), checkDuration("retention", o.Retention))
+	if o.Redis != nil {
+		if redisErr := o.Redis.Validate(); redisErr != nil {
+			err = errors.Join(err, fmt.Errorf("redis: %w", redisErr))
+		}
+	}
+	if o.Inbox != nil {
+		err = errors.Join(err, o.Inbox.check())
+	}
+	return err
+}
+
+func (o InboxOptions) check() error {
+	if o.Workers < 1 || o.Workers > maxWorkers {
+		return fmt.Errorf("workers must be from 1 to %d", maxWorkers)
+	}
+	err := checkDuration("give_up_after", o.GiveUpAfter)
+	for _, wait := range o.Backoff {
+		err = cmp.Or(err, checkDuration("backoff", wait))
+	}
+	return err
+}
+
+func checkDuration(option string, d caddy.Duration) error {
+	if d < caddy.Duration(time.Millisecond) || d > maxDuration {
+		return fmt.Errorf("%s must be from 1ms to 10 years, not %v; write it with a unit, such as 30s", option, time.Duration(d))
+	}
+	return nil
+}
+
+func (o InboxOptions) durability() (store.Durability, error) {
+	if len(o.Durability) == 0 {
+		return store.DefaultDurability, nil
+	}
+	var durability store.Durability
+	for _, level := range o.Durability {
+		switch {
+		case level == "aof":
+			durability |= store.AOF
+		case level == "replica":
+			durability |= store.Replica
+		case level != "none" || len(o.Durability) > 1:
+			return 0, fmt.Errorf("durability %q is not a level: use aof, replica, both of those, or none alone", strings.Join(o.Durability, " "))
+		}
+	}
+	return durability, nil
+}
