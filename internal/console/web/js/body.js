@@ -1,0 +1,67 @@
+/** @import { Delivery } from "./types.js" */
+import { h } from "./dom.js";
+import { number, size } from "./format.js";
+import { indent, isJson } from "./json.js";
+import { button, isHeld, notice } from "./parts.js";
+
+/** Laying out megabytes of text would freeze the page. */
+const SHOWN_CHARACTERS = 20_000;
+
+/** @param {Delivery} delivery */
+export function bodyView(delivery) {
+  const { body = "", body_base64: binary } = delivery;
+  if (!isHeld(delivery)) {
+    return [h("h3", {}, "Body"), h("p", { class: "muted" }, "Bodies are held only for waiting and dead events.")];
+  }
+  const blob = new Blob([binary ? decodeBase64(binary) : body]);
+  const shown = body.slice(0, SHOWN_CHARACTERS);
+  const json = isJson(body);
+  const text = h("pre", { tabindex: 0 }, json ? highlight(shown) : shown);
+  const rawToggle = button("Raw", toggleRaw, { "aria-pressed": "false" });
+  function toggleRaw() {
+    const raw = rawToggle.ariaPressed === "false";
+    rawToggle.ariaPressed = String(raw);
+    text.replaceChildren(raw ? shown : highlight(shown));
+  }
+  return [
+    h(
+      "header",
+      {},
+      h("h3", {}, "Body ", h("small", {}, size(blob.size))),
+      h(
+        "div",
+        { class: "buttons" },
+        json && rawToggle,
+        button("Download", () => download(blob, `${delivery.key}.${json ? "json" : "bin"}`)),
+      ),
+    ),
+    ...(shown.length < body.length
+      ? [notice("calm", `These are the first ${number(SHOWN_CHARACTERS)} characters. Download the body for the rest.`)]
+      : []),
+    binary ? notice("calm", "This body is not UTF-8 text. Download it to see its bytes.") : text,
+  ];
+}
+
+/** @param {string} json */
+function highlight(json) {
+  const code = h("code");
+  for (const { text, kind } of indent(json)) code.append(kind ? h("span", { class: kind }, text) : text);
+  code.normalize();
+  return code;
+}
+
+/** @param {string} encoded */
+function decodeBase64(encoded) {
+  const decoded = atob(encoded);
+  return new Uint8Array(decoded.length).map((_, index) => decoded.charCodeAt(index));
+}
+
+/**
+ * @param {Blob} blob
+ * @param {string} name
+ */
+function download(blob, name) {
+  const href = URL.createObjectURL(blob);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}

@@ -1,0 +1,54 @@
+/** @import { Route } from "./route.js" */
+/** @import { Endpoint } from "./types.js" */
+import { find, h, render } from "./dom.js";
+import { amend, NO_FILTERS } from "./route.js";
+
+const TYPING_PAUSE_MS = 250;
+
+const form = find("#filters", HTMLFormElement);
+const endpointField = find("[name=endpoint]", HTMLSelectElement);
+const idField = find("[name=id]", HTMLInputElement);
+const names = /** @type {(keyof typeof NO_FILTERS)[]} */ (Object.keys(NO_FILTERS));
+let typingTimer = 0;
+
+/** @param {string} name */
+const field = (name) => /** @type {HTMLInputElement | HTMLSelectElement} */ (form.elements.namedItem(name));
+
+function apply() {
+  amend({ ...Object.fromEntries(names.map((name) => [name, field(name).value.trim()])), cursor: "" });
+}
+
+form.addEventListener("input", ({ target }) => {
+  clearTimeout(typingTimer);
+  if (target instanceof HTMLSelectElement) apply();
+  else typingTimer = setTimeout(apply, TYPING_PAUSE_MS);
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target instanceof HTMLInputElement) return;
+  event.preventDefault();
+  idField.focus();
+  idField.select();
+});
+
+/**
+ * Fills in the form when the route changes. A refresh never does, so typing is safe.
+ * @param {Route} route
+ */
+export function showFilters(route) {
+  form.classList.toggle("endpoint-only", route.view === "refusals");
+  for (const name of names) if (field(name).value.trim() !== route[name]) field(name).value = route[name];
+}
+
+/**
+ * @param {Endpoint[]} endpoints
+ * @param {string} chosen may have left the config.
+ */
+export function offerEndpoints(endpoints, chosen) {
+  const values = [...new Set(["", ...endpoints.map(({ name }) => name), chosen])];
+  render(
+    endpointField,
+    values.map((value) => h("option", { value, "data-key": value }, value || "All endpoints")),
+  );
+  if (endpointField.value !== chosen) endpointField.value = chosen;
+}

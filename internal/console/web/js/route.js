@@ -1,0 +1,31 @@
+// The URL's hash holds the view, so that any view can be bookmarked or shared.
+
+import { queryString } from "./api.js";
+
+export const NO_FILTERS = { endpoint: "", state: "", type: "", workspace: "", id: "" };
+
+/** view is "refusals" or empty; key is the open delivery, and at is its endpoint. */
+const HOME = { view: "", ...NO_FILTERS, cursor: "", at: "", key: "" };
+
+/** @typedef {typeof HOME} Route */
+
+/** @returns {Route} */
+export const route = () => ({ ...HOME, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
+
+/** @param {Partial<Route>} changes */
+export const link = (changes) => `#${queryString({ ...route(), ...changes })}`;
+
+/**
+ * Links to the first page of a view with only these filters.
+ * @param {Partial<Route>} fields
+ */
+export const freshLink = (fields) => link({ ...HOME, ...fields });
+
+/**
+ * Changes the view without adding to the browser's history.
+ * @param {Partial<Route>} changes
+ */
+export function amend(changes) {
+  history.replaceState(null, "", link(changes));
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}
