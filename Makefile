@@ -1,0 +1,38 @@
+VERSION ?= 0.1.0
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+BENCH ?= .
+FUZZTIME ?= 5s
+
+export PATH := $(CURDIR)/bin:$(PATH)
+
+.PHONY: build demo test lint chaos bench fuzz dist
+
+build:
+	CGO_ENABLED=0 go build -o bin/caddy ./cmd/caddy
+
+demo: build
+	@python3 scripts/demo.py bin/caddy
+
+test:
+	scripts/get.sh test
+	CONNECT_VERIFY_REQUIRE_ALL=1 CONNECT_VERIFY_REDIS_SERVERS="$$(find "$(CURDIR)/bin" -maxdepth 1 -name '*-server' | xargs)" \
+		go test -race -count=1 -timeout 60m ./...
+
+lint:
+	scripts/get.sh lint
+	scripts/lint.sh
+
+chaos:
+	CONNECT_VERIFY_CHAOS=long go test -count=1 -timeout 60m -v ./e2e/chaos
+
+bench:
+	scripts/get.sh bench
+	go test -count=1 -timeout 90m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./bench
+
+fuzz:
+	scripts/fuzz.sh $(FUZZTIME)
+
+dist:
+	scripts/get.sh dist
+	scripts/dist.sh "$(DIST)" $(VERSION) $(PLATFORMS)
