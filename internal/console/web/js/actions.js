@@ -13,7 +13,7 @@ const BULK = /** @type {const} */ ({
     doing: "Replaying",
     done: "Queued for replay:",
     kind: "primary",
-    consequence: "Dead letters go back into the inbox, and waiting events become due at once.",
+    consequence: "Each goes to the app as soon as the inbox can send it.",
   },
   drop: { verb: "Drop", doing: "Dropping", done: "Dropped", kind: "danger", consequence: DROP_WARNING },
 });
@@ -82,6 +82,21 @@ async function* steps(action, selections, dryRun) {
 }
 
 /**
+ * @param {"replay" | "drop"} action
+ * @param {Selection[]} selections differ only in their endpoint.
+ */
+function describe(action, selections) {
+  const [{ state, type, workspace }] = selections;
+  const limits = [
+    `at ${selections.map(({ endpoint }) => endpoint).join(" and ")}`,
+    type && `of type ${type}`,
+    workspace && `of workspace ${workspace}`,
+    action === "drop" && !state && "in any state",
+  ];
+  return `This takes every one ${limits.filter(Boolean).join(", ")}.`;
+}
+
+/**
  * Counts what the selections match, asks, and then acts on all of it.
  * @param {"replay" | "drop"} action
  * @param {Selection[]} selections
@@ -101,8 +116,8 @@ export const applyToAll = (action, selections, noun) =>
     });
     if (total === undefined) return;
     if (total === 0) return `There is nothing to ${action}.`;
-    const scope = `This takes all that match at ${selections.map(({ endpoint }) => endpoint).join(", ")}.`;
-    if (!(await ask(`${verb} ${count(total, noun)}?`, `${scope} ${consequence}`, verb, kind))) return;
+    if (!(await ask(`${verb} ${count(total, noun)}?`, `${describe(action, selections)} ${consequence}`, verb, kind)))
+      return;
 
     return withProgress(doing, async (progress) => {
       let changed = 0;

@@ -9,6 +9,9 @@ import { freshLink } from "./route.js";
 /** A few unverified requests are a stranger's noise; more may be the sender's. */
 const SUSPICIOUS_STREAK = 5;
 
+/** With the inbox on, senders see no failures: a broken app shows as an ageing backlog. */
+const BEHIND_SECONDS = 60;
+
 const EXAMPLE = `connect_verify /connect/events {
   secret {env.CONNECT_WEBHOOK_SECRET}
 }`;
@@ -57,6 +60,7 @@ function health(endpoint) {
   if (endpoint.mode === "removed") return ["warn", "Removed"];
   if (nearLimit(endpoint)) return ["bad", "Failing"];
   if (endpoint.paused) return ["calm", "Paused"];
+  if (endpoint.oldest_seconds >= BEHIND_SECONDS) return ["warn", "Behind"];
   const troubled = endpoint.dead > 0 || endpoint.failures_in_a_row > 0 || notices(endpoint).some(Boolean);
   return troubled ? ["warn", "Needs attention"] : ["good", "Healthy"];
 }

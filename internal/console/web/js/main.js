@@ -18,12 +18,23 @@ const region = (id) => find(`#${id}`, HTMLElement);
 /** @type {Endpoint[]} */
 let endpoints = [];
 let lastHeard = "";
+let listed = link({});
+
+/**
+ * @param {"offline" | "frozen"} condition
+ * @param {boolean} holds
+ */
+function showConnection(condition, holds) {
+  const { classList } = document.body;
+  classList.toggle(condition, holds);
+  render(region("live"), classList.contains("frozen") ? "Frozen" : classList.contains("offline") ? "Offline" : "Live");
+}
 
 /** @param {Status} status */
 function showStatus(status) {
   endpoints = status.endpoints;
   lastHeard = new Date().toISOString();
-  document.body.classList.remove("offline");
+  showConnection("offline", false);
   render(region("outage"));
   render(region("endpoints"), endpointsView(endpoints));
   showScope();
@@ -31,7 +42,7 @@ function showStatus(status) {
 
 /** @param {unknown} error */
 function showOutage(error) {
-  document.body.classList.add("offline");
+  showConnection("offline", true);
   const staleness = lastHeard && ` The figures below are from ${moment(lastHeard)}.`;
   render(region("outage"), notice("bad", h("strong", {}, "Cannot reach the admin API. "), sentence(error), staleness));
   if (!lastHeard) render(region("endpoints"), empty("Waiting for Caddy", "This page fills in as soon as it answers."));
@@ -63,13 +74,16 @@ function showListError(error) {
  * @param {string} view
  */
 const tab = (label, view) =>
-  h("a", { href: link({ view, cursor: "", at: "", key: "" }), "aria-current": route().view === view && "page" }, label);
+  h("a", { href: link({ view, cursor: "" }), "aria-current": route().view === view && "page" }, label);
 
 function showRoute() {
   render(region("tabs"), tab("Deliveries", ""), tab("Refusals", "refusals"));
   showScope();
   showFilters(route());
   placeDrawer(route());
+  // The link that chose another list may be a screen away from its first row.
+  if (listed !== link({})) region("filters").scrollIntoView({ block: "nearest" });
+  listed = link({});
   refresh();
 }
 
@@ -81,10 +95,6 @@ feed(
 );
 feed(() => loadDetail(route()), showDetail, showDetailError);
 
-region("live").addEventListener("click", () => {
-  const live = toggleLive();
-  region("live").textContent = live ? "Live" : "Frozen";
-  document.body.classList.toggle("frozen", !live);
-});
+region("live").addEventListener("click", () => showConnection("frozen", !toggleLive()));
 addEventListener("hashchange", showRoute);
 showRoute();

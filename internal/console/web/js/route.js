@@ -12,8 +12,11 @@ const HOME = { view: "", ...NO_FILTERS, cursor: "", at: "", key: "" };
 /** @returns {Route} */
 export const route = () => ({ ...HOME, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
 
-/** @param {Partial<Route>} changes */
-export const link = (changes) => `#${queryString({ ...route(), ...changes })}`;
+/**
+ * Links to this view with changes, and with no delivery open unless they name one.
+ * @param {Partial<Route>} changes
+ */
+export const link = (changes) => `#${queryString({ ...route(), at: "", key: "", ...changes })}`;
 
 /**
  * Links to the first page of a view with only these filters.
