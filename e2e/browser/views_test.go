@@ -1,0 +1,188 @@
+package browser
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"caddy-connect-verify/internal/testbed"
+)
+
+func TestEmptyStatesSayWhatToDo(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, inbox)
+	p := open(t, s.console)
+	p.see("#chart", "No requests in the last hour")
+	p.see("#list", "No deliveries yet", "caddy connect send")
+	p.screenshot("empty")
+	p.click("#tabs", "Refusals")
+	p.see("#list", "No refusals")
+
+	s.send(testbed.Event("evt_1", "call.missed", `{"contactPhone":1}`)).Expect(t, "422 schema_violation")
+	p.click("#tabs", "Deliveries")
+	p.see("#list", "No deliveries yet")
+	p.press("/evt_1")
+	p.see("#list", "This event is not in the log", "schema_violation")
+
+	s.caddy.Reload(s.caddy.Site("respond ok"))
+	p.see("#endpoints", "No endpoints yet")
+}
+
+func TestFailuresAndRefusalsAreExplained(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, "")
+	s.send(booking("evt_fine")).Expect(t, "200 delivered")
+	s.app.Answer(http.StatusInternalServerError)
+	_, bodies := bookings(12)
+	for _, body := range bodies {
+		s.send(body).Expect(t, "500 upstream_failed")
+	}
+	for range 5 {
+		s.send("{}", "Connect-Signature", "").Expect(t, "401 missing_signature")
+	}
+
+	p := open(t, s.console)
+	p.see("#endpoints", "Failing", "12 of 20", "5 requests in a row could not be verified")
+	p.see("#chart", "Accepted\n1\n", "Failed\n12\n", "Refused\n5\n")
+	p.count("#chart svg .good", 1)
+	p.click("#endpoints", "See why")
+	p.rows(5)
+	p.see("#list", "missing_signature", "Connect-Signature", "127.0.0.1")
+	p.screenshot("refusals")
+}
+
+func TestPagesAndFiltersLiveInTheURL(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, inbox)
+	_, bodies := bookings(53)
+	s.queue(bodies...)
+	s.queue(testbed.Event("evt_other", "contact.created"))
+
+	p := open(t, s.console+"#endpoint=shop&type=booking.confirmed")
+	p.see("#list tbody tr", "evt_052")
+	p.click("#list", "Older")
+	p.see("#list tbody tr", "evt_027")
+	p.click("#list", "Older")
+	p.rows(3)
+	p.click("#list", "Newer")
+	p.click("#list", "evt_027")
+	p.see("#detail", "evt_027")
+
+	p.do(chromedp.Reload())
+	p.see("#detail", "evt_027")
+	p.see("#list tbody tr", "evt_027")
+	p.until(`() => [...new FormData(document.forms.filters).values()].join() === "shop,,booking.confirmed,,"`)
+}
+
+func TestRefreshKeepsFocusAndTyping(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, inbox)
+	s.queue(booking("evt_1"))
+	p := open(t, s.console)
+	p.rows(1)
+
+	p.tabTo("workspace")
+	p.press("wks_")
+	p.rows(0)
+	s.queue(booking("evt_2"))
+	p.see("#chart", "Accepted\n2\n")
+	p.press("a")
+	p.rows(2)
+
+	p.tabTo("evt_2")
+	s.queue(booking("evt_3"))
+	p.rows(3)
+	p.expectFocus("evt_2")
+}
+
+func TestFreezingIsShownAndUndone(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, inbox)
+	p := open(t, s.console)
+	p.see("#list", "No deliveries yet")
+	p.click(".masthead", "Live")
+	p.see("#live", "Frozen")
+	s.queue(booking("evt_1"))
+	p.click(".masthead", "Frozen")
+	p.rows(1)
+	s.queue(booking("evt_2"))
+	p.rows(2)
+}
+
+func TestOutagesAreShownAndPass(t *testing.T) {
+	t.Parallel()
+	redis := testbed.StartRedis(t, testbed.Durable...)
+	s := startSite(t, inbox+"\nredis "+redis.URL())
+	s.queue(booking("evt_1"))
+	p := open(t, s.console)
+	p.rows(1)
+
+	redis.Kill()
+	p.see("#endpoints", "Store unavailable", redis.Address())
+	p.see("#list", "Cannot read this list")
+	p.screenshot("store-down")
+	s.caddy.Kill()
+	p.see("#outage", "Cannot reach the admin API", "check that Caddy is running")
+	p.screenshot("admin-down")
+
+	redis.Restart()
+	s.caddy.Restart()
+	p.rows(1)
+	p.count("#outage *", 0)
+}
+
+func TestARemovedEndpointShowsWhatItHolds(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, inbox)
+	s.bury(booking("evt_1"))
+	s.caddy.Reload(s.caddy.Site("connect_verify /events {\nname other\nsecret {env.CONNECT_WEBHOOK_SECRET}\n}"))
+	p := open(t, s.console)
+	p.see("#endpoints [aria-label=shop]", "Removed", "has left the config")
+	p.see("#list", "evt_1")
+}
+
+func TestAPhoneNeedsNoSidewaysScrolling(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, inbox)
+	long := "evt_" + strings.Repeat("x", 120)
+	s.bury(booking("evt_1"), testbed.Event(long, long, `{"workspaceId":"`+long+`"}`))
+	s.send(testbed.Event(long+"y", "call.missed", `{"contactPhone":1}`)).Expect(t, "422 schema_violation")
+
+	p := open(t, s.console+"#state=dead")
+	expectFit := func(view string) {
+		t.Helper()
+		for _, width := range []int64{900, 320, 375} {
+			p.resize(width, 812)
+			if eval[bool](p, `() => [...document.querySelectorAll("html, dialog")].some(e => e.scrollWidth > e.clientWidth)`) {
+				t.Errorf("the %s overflows at %d px", view, width)
+			}
+		}
+		p.screenshot("phone-" + view)
+	}
+	p.rows(2)
+	p.see("#chart", "Accepted")
+	expectFit("log")
+	p.click("#list", long)
+	p.see("#detail-body", long)
+	expectFit("detail")
+	p.click("#detail", "Close")
+	p.click("#tabs", "Refusals")
+	p.see("#list", "schema_violation")
+	expectFit("refusals")
+}
+
+func TestColorsFollowTheSystem(t *testing.T) {
+	t.Parallel()
+	p := open(t, startSite(t, inbox).console)
+	const textIsLighter = `() => {
+		const { color, backgroundColor } = getComputedStyle(document.body);
+		return Number(color.match(/\d+/)) > Number(backgroundColor.match(/\d+/));
+	}`
+	for scheme, want := range map[string]bool{"light": false, "dark": true} {
+		if p.prefer(scheme); eval[bool](p, textIsLighter) != want {
+			t.Errorf("the page is not %s", scheme)
+		}
+	}
+}
