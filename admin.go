@@ -73,9 +73,15 @@ func (a *App) adminEndpoints() (endpoints []admin.Endpoint, release func()) {
 		}
 	}
 	for _, l := range a.strayLocations() {
-		if h, err := acquire(l); err == nil {
-			add(admin.Endpoint{Name: l.name, Mode: admin.ModeRemoved, Retention: time.Duration(defaultRetention)}, h)
+		h, err := acquire(l)
+		if err != nil {
+			continue
 		}
+		if held, _ := heldIn(h); held == 0 {
+			h.release()
+			continue
+		}
+		add(admin.Endpoint{Name: l.name, Mode: admin.ModeRemoved, Retention: time.Duration(defaultRetention)}, h)
 	}
 	return endpoints, func() {
 		for _, h := range retained {

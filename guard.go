@@ -20,10 +20,14 @@ type guard struct {
 	pattern *regexp.Regexp
 }
 
+const scriptTypes = `(php\d?|phtml|cgi|fcgi|wsgi|pl|py|aspx?|ashx|cfm)`
+
 var (
 	pathParameters = regexp.MustCompile(`;[^/]*`)
 	// A front controller, as in /index.php/connect/events.
-	scriptSegment = regexp.MustCompile(`/[^/]*\.(php\d?|phtml|cgi|fcgi|wsgi|pl|py|aspx?|ashx|cfm)(/|$)`)
+	scriptSegment = regexp.MustCompile(`/[^/]*\.` + scriptTypes + `(/|$)`)
+	// Some PHP routers need no slash after it.
+	scriptName = regexp.MustCompile(`\.php\d?|\.` + scriptTypes + `\b`)
 )
 
 func newGuard(guarded string) guard {
@@ -75,18 +79,23 @@ func (g guard) matchesTidy(p string) bool {
 	if !strings.Contains(p, ".") {
 		return false
 	}
-	for _, form := range []string{p, withoutScript(p)} {
+	forms := []string{p, withoutScript(p)}
+	if script := scriptName.FindStringIndex(p); script != nil && script[1] < len(p) {
+		// Either the script is the handler, or it routes by what follows it.
+		forms = append(forms, p[:script[1]], tidy(p[script[1]:]))
+	}
+	for _, form := range forms {
 		// A format suffix, as in events.json or events.v2.json.
 		for range maxSuffixes {
 			if g.pattern.MatchString(form) {
 				return true
 			}
-			form = tidy(strings.TrimSuffix(form, path.Ext(form)))
+			if stem := tidy(strings.TrimSuffix(form, path.Ext(form))); stem != "/" {
+				form = stem
+			}
 		}
 	}
-	// Whatever comes before a script may be the app's mount point.
-	match := scriptSegment.FindStringIndex(p)
-	return match != nil && match[1] < len(p) && g.pattern.MatchString(strings.TrimSuffix(tidy(p[match[1]:]), path.Ext(p)))
+	return false
 }
 
 const maxSuffixes = 4

@@ -111,6 +111,9 @@ func awaitClosed(limit time.Duration) {
 	holdings.Lock()
 	open := slices.Collect(maps.Values(holdings.open))
 	holdings.Unlock()
+	if len(open) > 0 {
+		caddy.Log().Named(appID).Info("waiting for running calls to finish and be recorded", zap.Stringer("at_most", limit))
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	for _, h := range open {

@@ -29,7 +29,7 @@ const (
 	maxMaxBody  = 256 << 20
 	maxWorkers  = 1000
 	maxName     = 64
-	maxDuration = caddy.Duration(10 * 365 * 24 * time.Hour)
+	maxDuration = caddy.Duration(100 * 365 * 24 * time.Hour)
 
 	forwardTestEvents = "forward"
 	ignoreTestEvents  = "ignore"
@@ -195,7 +195,7 @@ func (o InboxOptions) check() error {
 
 func checkDuration(option string, d caddy.Duration) error {
 	if d < caddy.Duration(time.Millisecond) || d > maxDuration {
-		return fmt.Errorf("%s must be from 1ms to 10 years, not %v; write it with a unit, such as 30s", option, time.Duration(d))
+		return fmt.Errorf("%s must be from 1ms to 100 years, not %v; write it with a unit, such as 30s", option, time.Duration(d))
 	}
 	return nil
 }

@@ -38,7 +38,9 @@ func (e *endpoint) record(h *holding, settlement store.Settlement) {
 		return
 	}
 	e.logSparingly("recording a result failed, and will be tried again", id, zap.Error(err))
+	e.monitor.Unrecorded.Inc()
 	go func() {
+		defer e.monitor.Unrecorded.Dec()
 		defer h.release()
 		for pause := 20 * time.Millisecond; err != nil && time.Since(started) < recordFor; pause = min(2*pause, 500*time.Millisecond) {
 			time.Sleep(pause)

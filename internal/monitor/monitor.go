@@ -54,7 +54,9 @@ type Endpoint struct {
 	name string
 	// AppLatency and StoreLatency take seconds.
 	AppLatency, StoreLatency prometheus.Observer
-	answers                  map[outcome.Code]prometheus.Counter
+	// Unrecorded counts the results that are being offered to the store again.
+	Unrecorded prometheus.Gauge
+	answers    map[outcome.Code]prometheus.Counter
 
 	mu                   sync.Mutex
 	failures, unverified int
@@ -85,7 +87,7 @@ func For(name string) *Endpoint {
 		return e
 	}
 	e := &Endpoint{
-		name: name, AppLatency: appLatency.WithLabelValues(name), StoreLatency: storeLatency.WithLabelValues(name),
+		name: name, AppLatency: appLatency.WithLabelValues(name), StoreLatency: storeLatency.WithLabelValues(name), Unrecorded: unrecorded.WithLabelValues(name),
 		answers: make(map[outcome.Code]prometheus.Counter), refusals: make(map[outcome.Code][]Refusal), noise: make(map[string]*noise),
 	}
 	// Series that start at zero let an alert see the first increase.

@@ -53,7 +53,11 @@ func Compile(rules []Rule, builtIn bool) (*Set, error) {
 		if rule.Pattern == "" || rule.File == "" {
 			return nil, errors.New("schema needs a type pattern and a file")
 		}
-		compiled, err := compiler.Compile(rule.File)
+		path, err := filepath.Abs(rule.File)
+		if err != nil {
+			return nil, err
+		}
+		compiled, err := compiler.Compile((&url.URL{Scheme: "file", Path: filepath.ToSlash(path)}).String())
 		if err != nil {
 			return nil, fmt.Errorf("schema %s: %w", rule.File, err)
 		}

@@ -1,6 +1,8 @@
 package testbed
 
 import (
+	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -44,6 +46,29 @@ func Build(name string, flags ...string) (string, error) {
 		return "", fmt.Errorf("building caddy: %w\n%s", err, output)
 	}
 	return path, nil
+}
+
+// Edit replaces a piece of a source file.
+type Edit struct{ File, Old, New string }
+
+// BuildEdited builds a variant of the binary, and leaves the checkout as it is.
+func BuildEdited(t testing.TB, edits ...Edit) string {
+	t.Helper()
+	dir, replaced := t.TempDir(), make(map[string]string)
+	for i, edit := range edits {
+		file := filepath.Join(Root(), edit.File)
+		source, err := os.ReadFile(cmp.Or(replaced[file], file))
+		Must(t, err)
+		if !strings.Contains(string(source), edit.Old) {
+			t.Fatalf("%s no longer has %q", edit.File, edit.Old)
+		}
+		replaced[file] = WriteFile(t, dir, strconv.Itoa(i), strings.Replace(string(source), edit.Old, edit.New, 1))
+	}
+	overlay, _ := json.Marshal(map[string]any{"Replace": replaced})
+	path, err := Build("caddy-edited-"+rand.Text(), "-overlay", WriteFile(t, dir, "overlay.json", string(overlay)))
+	Must(t, err)
+	t.Cleanup(func() { _, _ = os.Remove(path), os.Remove(path+".lock") })
+	return path
 }
 
 var shared = sync.OnceValues(func() (string, error) {

@@ -3,6 +3,7 @@ package testbed
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,7 +14,11 @@ import (
 
 // Event is a Connect body with this id and type, and data if any is given.
 func Event(id, eventType string, data ...string) string {
-	return fmt.Sprintf(`{"id":%q,"type":%q,"createdAt":"2026-08-01T09:00:00Z","apiVersion":"2026-08-01","data":%s}`, id, eventType, append(data, "{}")[0])
+	quote := func(text string) []byte {
+		quoted, _ := json.Marshal(text)
+		return quoted
+	}
+	return fmt.Sprintf(`{"id":%s,"type":%s,"createdAt":"2026-08-01T09:00:00Z","apiVersion":"2026-08-01","data":%s}`, quote(id), quote(eventType), append(data, "{}")[0])
 }
 
 // Digest is Connect's signature. It is written apart from the product's signer, so as to check it.
@@ -94,4 +99,6 @@ func Do(client *http.Client, r *http.Request) Answer {
 }
 
 // Send sends a Request.
-func Send(url, body string, headers ...string) Answer { return Do(Client, Request(url, body, headers...)) }
+func Send(url, body string, headers ...string) Answer {
+	return Do(Client, Request(url, body, headers...))
+}

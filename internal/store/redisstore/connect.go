@@ -96,6 +96,9 @@ func (a Address) dialer() (func() redis.UniversalClient, error) {
 // parse sets, in every mode, that deadlines reach the socket, and that a
 // server which is down is reported at once and not dialled over and over.
 func (a Address) parse() (func() redis.UniversalClient, *tls.Config, error) {
+	if u, err := url.Parse(a.URL); err == nil && u.Scheme != "unix" && strings.Contains(u.Path+u.Fragment, "@") {
+		return nil, nil, errors.New("it has an @ after its host")
+	}
 	noNotices := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	switch a.Mode {
 	case Sentinel:

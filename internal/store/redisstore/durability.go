@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,7 @@ type settingsCache struct {
 	readAt   time.Time
 }
 
-func (srv *server) readSettings(ctx context.Context) (settings, error) {
+func (s *Store) settingsOf(ctx context.Context, srv *server) (settings, error) {
 	cache := &srv.settings
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
@@ -41,8 +42,14 @@ func (srv *server) readSettings(ctx context.Context) (settings, error) {
 		return cache.settings, nil
 	}
 	info := srv.client.InfoMap(ctx)
-	if info.Err() != nil {
-		return settings{}, info.Err()
+	err := info.Err()
+	if err == nil && info.Item("Replication", "role") == "slave" {
+		// The refusal of a write is what makes go-redis drop the connection and find the master.
+		err = explain(cmp.Or(srv.client.Del(ctx, s.partitions[0].prefix).Err(), errors.New("the server was a replica")))
+	}
+	if err != nil {
+		s.failed()
+		return settings{}, err
 	}
 	cache.readAt, cache.settings = time.Now(), settings{
 		version:  info.Item("Server", "redis_version"),
@@ -72,10 +79,7 @@ func (s settings) refusal(durability store.Durability) error {
 // screen refuses, before anything is written, the steps that the server's
 // settings rule out. It returns the rest, and what must be confirmed for them.
 func (s *Store) screen(ctx context.Context, srv *server, batch []*step) ([]*step, confirmation) {
-	settings, err := srv.readSettings(ctx)
-	if err != nil {
-		s.failed()
-	}
+	settings, err := s.settingsOf(ctx, srv)
 	confirm := confirmation{byConfig: settings.lacksWaitAOF()}
 	return slices.DeleteFunc(batch, func(st *step) bool {
 		refusal := err
@@ -160,9 +164,8 @@ func (s *Store) Check(ctx context.Context, inbox *store.Durability) (warnings []
 			continue
 		}
 		seen[srv] = true
-		settings, err := srv.readSettings(ctx)
+		settings, err := s.settingsOf(ctx, srv)
 		if err != nil {
-			s.failed()
 			return nil, err
 		}
 		warning := "with maxmemory-policy " + settings.eviction + ", Redis may evict ids and let duplicates through; set maxmemory-policy noeviction"
