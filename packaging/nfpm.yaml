@@ -25,6 +25,11 @@ contents:
     dst: /etc/caddy-connect-verify/Caddyfile
     type: config|noreplace
     file_info: {mode: 0644}
+  # Empty, so that the operator fills in a file that already has the right owner and mode.
+  - src: packaging/secret
+    dst: /etc/caddy-connect-verify/secret
+    type: config|noreplace
+    file_info: {mode: 0640, group: caddy-connect-verify}
   - dst: /var/lib/caddy-connect-verify
     type: dir
     file_info: {mode: 0700, owner: caddy-connect-verify, group: caddy-connect-verify}

@@ -40,9 +40,13 @@ func TestTheDebianPackage(t *testing.T) {
 	t.Run("conflicts with Debian's caddy", func(t *testing.T) {
 		expect(t, output(t, exec.Command(dpkg, "--field", deb)), "Version: 1.2.3\n", "Conflicts: caddy\n")
 	})
-	t.Run("keeps its folders private", func(t *testing.T) {
+	t.Run("keeps the store and the secret private", func(t *testing.T) {
 		contents := regexp.MustCompile(` +\d+ \S+ \S+ \.`).ReplaceAllString(output(t, exec.Command(dpkg, "--contents", deb)), " ")
-		expect(t, contents, "drwx------ caddy-connect-verify/caddy-connect-verify "+stateDir, "drwxr-x--- root/caddy-connect-verify "+configDir)
+		expect(t, contents,
+			"drwx------ caddy-connect-verify/caddy-connect-verify "+stateDir,
+			"drwxr-x--- root/caddy-connect-verify "+configDir,
+			"-rw-r----- root/caddy-connect-verify "+configDir+"/secret",
+		)
 	})
 	t.Run("is static", func(t *testing.T) {
 		file, err := elf.Open(binary)
