@@ -11,10 +11,14 @@ import (
 	"testing"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 )
 
 // Durable is the settings that the inbox's default durability needs on every version.
 var Durable = []string{"--appendonly", "yes", "--appendfsync", "always"}
+
+// go-redis would log every refused dial to a server that a test has killed.
+func init() { logging.Disable() }
 
 // Redis is one server.
 type Redis struct {

@@ -19,8 +19,6 @@ import (
 
 var ctx = context.Background()
 
-func init() { LogTo(func(string, ...any) {}) }
-
 func opener(mode, url string) storetest.Opener {
 	return func(name string, logLimit int) (store.Store, error) {
 		return Open(Options{Address: Address{Mode: mode, URL: url}, Name: name, LogLimit: logLimit})

@@ -1,0 +1,173 @@
+package bench
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"caddy-connect-verify/internal/testbed"
+)
+
+const (
+	warmUp      = 3 * time.Second
+	roundLength = 2 * time.Second
+)
+
+var rounds = func() int {
+	n, _ := strconv.Atoi(os.Getenv("BENCH_ROUNDS"))
+	return cmp.Or(n, 5)
+}()
+
+// result is one contender's rounds.
+type result struct {
+	name string
+	// rates are events a second, and cpu is microseconds an event.
+	rates, cpu []float64
+	peakMiB    float64
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// ratio compares round by round, since the machine's speed drifts.
+func (r result) ratio(to result) float64 {
+	ratios := make([]float64, len(r.rates))
+	for i := range ratios {
+		ratios[i] = r.rates[i] / to.rates[i]
+	}
+	return median(ratios)
+}
+
+// compare warms the contenders, times them in turn over several rounds, and
+// prints them against the first.
+func compare(b *testing.B, title string, connections int, contenders ...*contender) []result {
+	results := make([]result, len(contenders))
+	for i, c := range contenders {
+		results[i].name = c.name
+		c.drive(b, connections, lasting(warmUp))
+	}
+	for range rounds {
+		for i, c := range contenders {
+			cpu, started := c.cpu(), time.Now()
+			events := float64(c.drive(b, connections, lasting(roundLength)))
+			results[i].rates = append(results[i].rates, events/time.Since(started).Seconds())
+			// Work left for later, such as compaction, is this contender's, and must not slow the next.
+			results[i].cpu = append(results[i].cpu, float64((c.settledCPU()-cpu).Microseconds())/events)
+			results[i].peakMiB = memoryMiB(c.server, "VmHWM")
+		}
+	}
+	if dir := os.Getenv("BENCH_PROFILES"); dir != "" {
+		for _, c := range contenders {
+			c.profile(b, connections, dir)
+		}
+	}
+	heading(title, "Events/s", "Range", "Ratio", "µs/event", "CPU µs/event", "Peak MiB")
+	for _, r := range results {
+		row(r.name, median(r.rates), fmt.Sprintf("%.0f–%.0f", slices.Min(r.rates), slices.Max(r.rates)),
+			fmt.Sprintf("%.2f", r.ratio(results[0])), 1e6/median(r.rates), median(r.cpu), r.peakMiB)
+	}
+	return results
+}
+
+// profile saves a CPU profile of a Caddy under its load.
+func (c *contender) profile(b *testing.B, connections int, dir string) {
+	if c.caddy == nil {
+		return
+	}
+	profile := make(chan string, 1)
+	go func() {
+		_, data := c.caddy.Call("GET", "/debug/pprof/profile?seconds=5", "")
+		profile <- data
+	}()
+	c.drive(b, connections, func(int64) bool { return len(profile) > 0 })
+	testbed.WriteFile(b, dir, strings.Join(strings.FieldsFunc(c.name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), "-")+".pprof", <-profile)
+}
+
+func heading(title string, columns ...string) {
+	fmt.Printf("\n| %s | %s |\n|---%s|\n", title, strings.Join(columns, " | "), strings.Repeat("|--:", len(columns)))
+}
+
+func row(cells ...any) {
+	for _, cell := range cells {
+		switch value := cell.(type) {
+		case float64:
+			cell = fmt.Sprintf("%.0f", value)
+		case time.Duration:
+			cell = fmt.Sprintf("%.1f ms", value.Seconds()*1000)
+		}
+		fmt.Printf("| %v ", cell)
+	}
+	fmt.Println("|")
+}
+
+// timed returns the median of several runs.
+func timed(runs int, do func()) time.Duration {
+	took := make([]float64, runs)
+	for i := range took {
+		started := time.Now()
+		do()
+		took[i] = float64(time.Since(started))
+	}
+	return time.Duration(median(took))
+}
+
+// family returns the /proc folders of a process and its workers.
+func family(p *testbed.Process) []string {
+	pid := strconv.Itoa(p.Cmd.Process.Pid)
+	children, _ := os.ReadFile(filepath.Join("/proc", pid, "task", pid, "children"))
+	var dirs []string
+	for _, member := range append(strings.Fields(string(children)), pid) {
+		dirs = append(dirs, filepath.Join("/proc", member))
+	}
+	return dirs
+}
+
+// cpu is the time that the server and its Redis have used.
+func (c *contender) cpu() (total time.Duration) {
+	dirs := family(c.server)
+	for _, node := range c.redis {
+		dirs = append(dirs, family(node.Process)...)
+	}
+	for _, dir := range dirs {
+		stat, _ := os.ReadFile(filepath.Join(dir, "stat"))
+		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 14 {
+			// User and system time, its own and its ended children's, in ticks of 10 ms.
+			for _, field := range fields[11:15] {
+				ticks, _ := strconv.Atoi(field)
+				total += time.Duration(ticks) * 10 * time.Millisecond
+			}
+		}
+	}
+	return total
+}
+
+// settledCPU waits until the contender is nearly idle.
+func (c *contender) settledCPU() time.Duration {
+	for last := c.cpu(); ; {
+		time.Sleep(100 * time.Millisecond)
+		now := c.cpu()
+		if now-last <= 20*time.Millisecond {
+			return now
+		}
+		last = now
+	}
+}
+
+// memoryMiB sums a field of /proc/<pid>/status: VmRSS now, or VmHWM at its peak.
+func memoryMiB(p *testbed.Process, field string) (total float64) {
+	for _, dir := range family(p) {
+		status, _ := os.ReadFile(filepath.Join(dir, "status"))
+		_, rest, _ := strings.Cut(string(status), field+":")
+		var kiB float64
+		_, _ = fmt.Sscan(rest, &kiB)
+		total += kiB / 1024
+	}
+	return total
+}

@@ -1,0 +1,163 @@
+// Package bench drives the built binary over loopback, beside other gateways
+// that do the same job, and prints the tables of docs/performance.md. It reads
+// /proc, so it needs Linux.
+package bench
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"caddy-connect-verify/internal/scheme"
+	"caddy-connect-verify/internal/testbed"
+)
+
+const connections = 64
+
+func BenchmarkGate(b *testing.B) {
+	results := compare(b, "Verified, deduplicated and forwarded", connections,
+		stock(b), startCaddy(b, "The same, recommended settings", setup{proxy: tuned}),
+		gate(b, "redis"), gate(b, "embedded"),
+		startCaddy(b, "Gate, redis, stock proxy settings", setup{store: "redis"}),
+		startCaddy(b, "Gate, embedded, stock proxy settings", setup{store: "embedded"}),
+		node(b), nginx(b))
+	if file := os.Getenv("BENCH_CHART"); file != "" {
+		testbed.WriteFile(b, filepath.Dir(file), filepath.Base(file), chart(results))
+	}
+}
+
+func BenchmarkAnswers(b *testing.B) {
+	duplicates := func(store string) *contender {
+		repeated := ordinary
+		repeated.repeat = 5000
+		c := gate(b, store).under(repeated)
+		c.drive(b, 1, counting(repeated.repeat))
+		c.name, c.want, c.forwards = "Duplicates, "+store, "200 duplicate", false
+		return c
+	}
+	forged := gate(b, "embedded")
+	forged.name, forged.want, forged.forwards, forged.traffic.forge = "Forged requests", "401 invalid_signature", false, true
+	compare(b, "Answered without the app", connections,
+		respond(b), forged, duplicates("embedded"), duplicates("redis"), inbox(b, "embedded"), inbox(b, "redis"))
+}
+
+func BenchmarkSenders(b *testing.B) {
+	contenders := []*contender{gate(b, "embedded")}
+	contenders[0].name = "connect"
+	add := func(name, options, sender, eventType string) {
+		contenders = append(contenders, startCaddy(b, name, setup{store: "embedded", options: options, proxy: tuned}).under(traffic{sender: sender, eventType: eventType, size: ordinary.size}))
+	}
+	for _, sender := range slices.Sorted(maps.Keys(scheme.Presets)) {
+		if sender != scheme.Connect {
+			add(sender, "sender "+sender, sender, ordinary.eventType)
+		}
+	}
+	const largest = "workspace.deletion_scheduled"
+	add("connect, the largest built-in schema", "", scheme.Connect, largest)
+	add("connect, that schema as your own", "schema off\nschema * "+filepath.Join(testbed.Root(), "schemas", largest+".json"), scheme.Connect, largest)
+	compare(b, "Gate by sender, embedded", connections, contenders...)
+}
+
+func BenchmarkFleet(b *testing.B) {
+	compare(b, "Redis layouts, all on this machine", connections,
+		gate(b, "redis"), gate(b, "sentinel"), gate(b, "cluster"), inbox(b, "sentinel"), inbox(b, "cluster"))
+}
+
+// BenchmarkObservability compares with a build that keeps no delivery log and no metrics.
+func BenchmarkObservability(b *testing.B) {
+	blind := testbed.BuildEdited(b,
+		testbed.Edit{File: "answer.go", Old: "d.monitor.Answered(answer)"},
+		testbed.Edit{File: "verify.go", Old: "d.monitor.Matched(signature.Secret)"},
+		testbed.Edit{File: "verify.go", Old: "d.monitor.SignedAgo(age)", New: "_ = age"},
+		testbed.Edit{File: "forward.go", Old: "e.monitor.AppLatency.Observe(r.Duration.Seconds())"},
+		testbed.Edit{File: "dedupe.go", Old: "d.monitor.StoreLatency.Observe(time.Since(started).Seconds())", New: "_ = started"},
+		testbed.Edit{File: "settle.go", Old: "e.monitor.StoreLatency.Observe(time.Since(started).Seconds())"},
+		testbed.Edit{
+			File: "internal/store/embedded/settle.go", Old: "tx.settleClaim(settlement, owned)",
+			New: "_ = owned; tx.remember(key, tx.now+settlement.Retention.Microseconds())",
+		},
+		testbed.Edit{File: "internal/store/redisstore/ledger.lua", Old: "if attempt == '' then return 0 end", New: "if state == '1' then call('SET', P .. 'i' .. key, '1', 'PX', retention) return 1 end"},
+	)
+	for _, store := range []string{"embedded", "redis"} {
+		with, without := gate(b, store), startCaddy(b, "Without them, "+store, setup{store: store, proxy: tuned, binary: blind})
+		// Trimming is part of the log's cost, so the log starts full.
+		with.drive(b, connections, counting(100_000))
+		without.drive(b, connections, counting(100_000))
+		compare(b, "The delivery log and metrics", connections, without, with)
+	}
+}
+
+func BenchmarkSizes(b *testing.B) {
+	for _, size := range []int{100 << 10, 4 << 20} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			large := ordinary
+			large.size = size
+			var contenders []*contender
+			for _, c := range []*contender{stock(b), gate(b, "embedded"), gate(b, "redis"), inbox(b, "embedded")} {
+				contenders = append(contenders, c.under(large))
+			}
+			compare(b, fmt.Sprintf("Events of %d KiB, 4 connections", size>>10), 4, contenders...)
+		})
+	}
+}
+
+func BenchmarkOneConnection(b *testing.B) {
+	redis := gate(b, "redis")
+	compare(b, "One connection", 1, startCaddy(b, "Proxy alone, recommended settings", setup{proxy: tuned}), redis, gate(b, "embedded"))
+
+	heading("The stores' own waits", "µs")
+	row("Two round trips to Redis", float64(2*timed(2001, func() { redis.redis[0].Run("PING") }).Microseconds()))
+	file, err := os.Create(filepath.Join(b.TempDir(), "fsync"))
+	testbed.Must(b, err)
+	row("One fsync", float64(timed(2001, func() {
+		_, _ = file.Write(make([]byte, 400))
+		testbed.Must(b, file.Sync())
+	}).Microseconds()))
+	testbed.Must(b, file.Close())
+}
+
+func BenchmarkDrain(b *testing.B) {
+	heading("Draining", "Backlog, events/s", "Inline gate, events/s", "Ratio", "Idle: request sent to app called", "Idle CPU")
+	for _, store := range []string{"embedded", "redis"} {
+		inline, queue := gate(b, store), inbox(b, store)
+		queue.app.delay.Store(0)
+		inline.drive(b, connections, lasting(warmUp))
+		var gated, drained result
+		for range rounds {
+			queue.act(b, "pause")
+			goal := queue.app.calls.Load()
+			events := queue.drive(b, connections, counting(20_000))
+			queue.settledCPU()
+			started := time.Now()
+			queue.act(b, "resume")
+			testbed.Eventually(b, "the backlog has drained", func() bool { return queue.app.calls.Load() == goal+events })
+			drained.rates = append(drained.rates, float64(events)/time.Since(started).Seconds())
+			queue.settledCPU()
+			gated.rates = append(gated.rates, float64(inline.drive(b, connections, lasting(roundLength)))/roundLength.Seconds())
+			inline.settledCPU()
+		}
+
+		queue.app.arrivals = make(chan time.Time, 1)
+		var waits []float64
+		for range 101 {
+			time.Sleep(20 * time.Millisecond)
+			sent := time.Now()
+			queue.drive(b, 1, counting(1))
+			waits = append(waits, float64((<-queue.app.arrivals).Sub(sent)))
+		}
+		cpu := queue.settledCPU()
+		time.Sleep(5 * time.Second)
+		row(store, median(drained.rates), median(gated.rates), fmt.Sprintf("%.2f", drained.ratio(gated)), time.Duration(median(waits)),
+			fmt.Sprintf("%.1f%%", (queue.cpu()-cpu).Seconds()/5*100))
+	}
+}
+
+func (c *contender) act(b *testing.B, action string) {
+	if status, reply := c.caddy.Call("POST", "/connect/"+action, "{}"); status != 200 {
+		b.Fatal(reply)
+	}
+}
