@@ -17,7 +17,7 @@ func init() { caddy.RegisterModule(adminRoutes{}) }
 // api finds the app for each call, since admin modules outlive a config.
 var api = admin.API{
 	Endpoints: func() ([]admin.Endpoint, func()) {
-		if a := running.Load(); a != nil {
+		if a := running(); a != nil {
 			return a.adminEndpoints()
 		}
 		return nil, func() {}
@@ -66,7 +66,13 @@ func (a *App) adminEndpoints() (endpoints []admin.Endpoint, release func()) {
 		if e.options.Inbox != nil {
 			described.Mode, described.Durability = admin.ModeInbox, &e.durability
 		}
-		for _, h := range e.stores {
+		for i, h := range e.stores {
+			// A former Redis that was switched off must not take the current store's log with it.
+			if i > 0 && h.dir == "" {
+				if _, err := heldIn(h); err != nil {
+					continue
+				}
+			}
 			if h.retain() {
 				add(described, h)
 			}

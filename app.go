@@ -35,11 +35,25 @@ func init() {
 }
 
 var (
-	// running is the app of the config that has started last.
-	running atomic.Pointer[App]
+	// started has the apps of the configs that have started and not ended. A
+	// reload can fail even after its start, and the one before then runs on.
+	started struct {
+		sync.Mutex
+		apps []*App
+	}
 	// longestCall is the largest timeout of any config that has run, since its calls may outlast it.
 	longestCall atomic.Int64
 )
+
+// running returns the app of the current config, or nil.
+func running() *App {
+	started.Lock()
+	defer started.Unlock()
+	if len(started.apps) == 0 {
+		return nil
+	}
+	return started.apps[len(started.apps)-1]
+}
 
 // App gives the endpoints of one config their lifetime: it opens their stores,
 // and runs their inboxes. The handler loads it, and it has no options.
@@ -123,7 +137,7 @@ func (a *App) Start() error {
 		}
 		longestCall.Store(max(longestCall.Load(), int64(e.options.Timeout)))
 	}
-	if previous := running.Load(); previous != nil {
+	if previous := running(); previous != nil {
 		a.inherit(previous)
 	}
 	return nil
@@ -135,7 +149,9 @@ type onStarted App
 
 func (o *onStarted) Handle(context.Context, caddy.Event) error {
 	a := (*App)(o)
-	running.Store(a)
+	started.Lock()
+	started.apps = append(started.apps, a)
+	started.Unlock()
 	for _, e := range a.endpoints {
 		// An endpoint with no inbox still delivers what an earlier one left.
 		for _, h := range e.stores {
@@ -181,7 +197,11 @@ func (a *App) Stop() error {
 func (a *App) Cleanup() error {
 	a.stop()
 	a.markOpened()
-	if running.CompareAndSwap(a, nil) {
+	started.Lock()
+	last := slices.Equal(started.apps, []*App{a})
+	started.apps = slices.DeleteFunc(started.apps, func(other *App) bool { return other == a })
+	started.Unlock()
+	if last {
 		a.warnOfLeftovers()
 	}
 	for _, e := range a.endpoints {

@@ -2,7 +2,6 @@ package connectverify
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"time"
 
@@ -12,9 +11,6 @@ import (
 	"caddy-connect-verify/internal/outcome"
 	"caddy-connect-verify/internal/store"
 )
-
-// enqueueTimeout allows for a batch ahead that is waiting for its fsync.
-const enqueueTimeout = store.Timeout + time.Second
 
 // forwardOnce claims the id, calls the app, and settles before the sender hears.
 func (d *delivery) forwardOnce(next caddyhttp.Handler) *outcome.Rejection {
@@ -26,7 +22,7 @@ func (d *delivery) forwardOnce(next caddyhttp.Handler) *outcome.Rejection {
 
 	lease := store.NewLease(time.Duration(d.options.Timeout))
 	settlement := store.Settlement{Event: d.logEntry(), Owner: lease.Owner, State: store.Failed, Retention: time.Duration(d.options.Retention)}
-	rejection = d.admit(settlement.Event.Key, store.Timeout, func(ctx context.Context) (store.Verdict, error) {
+	rejection = d.admit(settlement.Event.Key, func(ctx context.Context) (store.Verdict, error) {
 		verdict, err := held.Claim(ctx, settlement.Event.Key, lease)
 		if err != nil {
 			held.abandon(settlement)
@@ -51,16 +47,16 @@ func (d *delivery) forwardOnce(next caddyhttp.Handler) *outcome.Rejection {
 }
 
 // enqueue stores the event for the inbox, and acknowledges once that is durable.
-func (d *delivery) enqueue() *outcome.Rejection {
+func (d *delivery) enqueue(request heldRequest) *outcome.Rejection {
 	held, rejection := d.openStore()
 	if rejection != nil {
 		return rejection
 	}
 	defer held.release()
 
-	event, payload := d.logEntry(), store.Payload{Request: d.heldRequest(), Body: d.body.Bytes}
-	rejection = d.admit(event.Key, enqueueTimeout, func(ctx context.Context) (store.Verdict, error) {
-		return held.Enqueue(ctx, event, payload, rand.Text(), d.durability)
+	event, payload := d.logEntry(), store.Payload{Request: store.Encode(request), Body: d.body.Bytes}
+	rejection = d.admit(event.Key, func(ctx context.Context) (store.Verdict, error) {
+		return held.Enqueue(ctx, event, payload, store.NewOwner(), d.durability)
 	})
 	if rejection == nil {
 		inbox.Poke(held.wake)
@@ -84,13 +80,11 @@ func (d *delivery) openStore() (*holding, *outcome.Rejection) {
 
 // admit runs the step that takes an id. It does not stop for a sender that
 // hangs up, which would leave the step's result unknown.
-func (d *delivery) admit(key store.Key, timeout time.Duration, step func(context.Context) (store.Verdict, error)) *outcome.Rejection {
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
+func (d *delivery) admit(key store.Key, step func(context.Context) (store.Verdict, error)) *outcome.Rejection {
 	started, verdict := time.Now(), store.Duplicate
-	seen, err := d.seenFormerly(ctx, key)
+	seen, err := d.seenElsewhere(key)
 	if err == nil && !seen {
-		verdict, err = step(ctx)
+		verdict, err = step(store.Deadline())
 	}
 	d.monitor.StoreLatency.Observe(time.Since(started).Seconds())
 	switch {
@@ -104,15 +98,20 @@ func (d *delivery) admit(key store.Key, timeout time.Duration, step func(context
 	return nil
 }
 
-// seenFormerly asks the embedded stores that the endpoint has moved away from.
-func (d *delivery) seenFormerly(ctx context.Context, key store.Key) (bool, error) {
+// seenElsewhere looks where the current store cannot: among the acceptances it
+// has yet to record, and in the stores that the endpoint has moved away from.
+func (d *delivery) seenElsewhere(key store.Key) (bool, error) {
+	if d.stores[0].accepted.has(key) {
+		return true, nil
+	}
 	for _, former := range d.stores[1:] {
-		if former.dir == "" || !former.retain() {
+		if !former.retain() {
 			continue
 		}
-		seen, err := former.Seen(ctx, key)
+		seen, err := former.Seen(store.Deadline(), key)
 		former.release()
-		if seen || err != nil {
+		// A former Redis may have been switched off for good.
+		if seen || err != nil && former.dir != "" {
 			return seen, err
 		}
 	}

@@ -31,6 +31,7 @@ type endpoint struct {
 	monitor *monitor.Endpoint
 	// servers are those with one of its directives, through which the inbox delivers.
 	servers []*caddyhttp.Server
+	routes  routes
 	// stores has the current store first, then those it still drains. It is set before app.opened closes.
 	stores []*holding
 }

@@ -23,6 +23,7 @@ type guard struct {
 const scriptTypes = `(php\d?|phtml|cgi|fcgi|wsgi|pl|py|aspx?|ashx|cfm)`
 
 var (
+	escapedSlash   = strings.NewReplacer("%2f", "_", "%5c", "_")
 	pathParameters = regexp.MustCompile(`;[^/]*`)
 	// A front controller, as in /index.php/connect/events.
 	scriptSegment = regexp.MustCompile(`/[^/]*\.` + scriptTypes + `(/|$)`)
@@ -34,7 +35,7 @@ func newGuard(guarded string) guard {
 	if guarded == "" {
 		return guard{}
 	}
-	exact := tidy(decode(guarded))
+	exact := tidy(fold(unescape(guarded)))
 	var patterns []string
 	for _, form := range []string{exact, withoutScript(exact)} {
 		// /hooks/* is also reached as /hooks, since a final slash is optional.
@@ -50,26 +51,46 @@ func newGuard(guarded string) guard {
 // covers looks at the path as it is now and as it was sent, since a rewrite
 // may lead to the guarded path or away from it.
 func (g guard) covers(r *http.Request) bool {
-	if g.pattern == nil || r.URL.Path == g.exact || g.matches(r.URL.Path) {
+	if g.pattern == nil || r.URL.Path == g.exact || g.matches(r.URL.EscapedPath()) {
 		return true
 	}
 	sent, ok := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
-	return ok && sent.URL.Path != r.URL.Path && g.matches(sent.URL.Path)
+	return ok && *sent.URL != *r.URL && g.matches(sent.URL.EscapedPath())
 }
 
-func (g guard) matches(requested string) bool {
-	decoded := decode(requested)
-	if g.matchesTidy(tidy(decoded)) {
+// matches tries each way in which an app may read an escaped path.
+func (g guard) matches(escaped string) bool {
+	readings := []string{fold(escaped)}
+	if strings.Contains(escaped, "%") {
+		// Some leave an escaped slash inside its segment, and some unescape twice.
+		once := unescape(escaped)
+		readings = append(readings, fold(unescape(escapedSlash.Replace(readings[0]))), fold(once), fold(unescape(once)))
+	}
+	for _, p := range readings {
+		if g.matchesReading(p) {
+			return true
+		}
+		// Parsed as a URL, //x/connect/events has the host x.
+		if strings.HasPrefix(p, "//") {
+			if _, rest, ok := strings.Cut(strings.TrimLeft(p, "/"), "/"); ok && g.matchesReading("/"+rest) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (g guard) matchesReading(p string) bool {
+	// A router that resolves no ".." takes /hooks/../x for part of /hooks/*.
+	if tidied := tidy(p); g.matchesTidy(tidied) || tidied != p && g.pattern.MatchString(p) {
 		return true
 	}
-	if !strings.ContainsAny(decoded, ";?#\x00") {
-		return false
-	}
+	end := strings.IndexAny(p, ";?#\x00")
 	// Some servers drop ;parameters before they resolve "..", some after, and
 	// some end the path at the first such mark.
-	return g.matchesTidy(tidy(pathParameters.ReplaceAllString(decoded, ""))) ||
-		g.matchesTidy(tidy(pathParameters.ReplaceAllString(tidy(decoded), ""))) ||
-		g.matchesTidy(tidy(decoded[:strings.IndexAny(decoded, ";?#\x00")]))
+	return end >= 0 && (g.matchesTidy(tidy(pathParameters.ReplaceAllString(p, ""))) ||
+		g.matchesTidy(tidy(pathParameters.ReplaceAllString(tidy(p), ""))) ||
+		g.matchesTidy(tidy(p[:end])))
 }
 
 func (g guard) matchesTidy(p string) bool {
@@ -100,14 +121,14 @@ func (g guard) matchesTidy(p string) bool {
 
 const maxSuffixes = 4
 
-// decode undoes a second layer of escapes, which some apps also do, and folds
-// case and backslashes.
-func decode(p string) string {
+func unescape(p string) string {
 	if unescaped, err := url.PathUnescape(p); err == nil {
-		p = unescaped
+		return unescaped
 	}
-	return strings.ReplaceAll(strings.ToLower(p), `\`, "/")
+	return p
 }
+
+func fold(p string) string { return strings.ReplaceAll(strings.ToLower(p), `\`, "/") }
 
 // tidy resolves dot segments, and drops repeated slashes and what Windows ignores at the end.
 func tidy(p string) string {

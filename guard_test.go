@@ -2,6 +2,7 @@ package connectverify
 
 import (
 	"math/rand/v2"
+	"net/url"
 	"path"
 	"strings"
 	"testing"
@@ -15,10 +16,11 @@ func TestEverySpellingOfAPathIsGuardedAndNoOtherPath(t *testing.T) {
 			/connect/events.v2.json /connect/events. /connect/events/.json /connect/events;x /connect;a=b/events /connect/events.json;x /connect/events;x/y
 			/index.php/connect/events /index.php/connect/events.json /shop/index.php/connect/events /connect/index.php/events /app_dev.php//connect/events/
 			/x/../connect/events /connect/./events /x/..;/connect/events /connect\events /connect/%65vents /connect%2fevents /connect/events%20
-			/connect/events%00 /connect/events?x /connect/events#x /connect/events.php/x /index.phpconnect/events`,
+			/connect/events%00 /connect/events?x /connect/events#x /connect/events.php/x /index.phpconnect/events
+			//x/connect/events /\x/connect/events /connect/events.a%2Fb /connect;a%2Fb/events /connect/%2565vents`,
 			`/ /connect /connect/event /connect/events2 /connect/events-old /connect/events/list /api/connect/events /index.php /index.php/other /connect.events /a.css`,
 		},
-		"/hooks/*":              {`/hooks /hooks/ /hooks/a/b /HOOKS/a /index.php/hooks/a /hooks;x/a /hooks.json`, `/ /hooks2 /a/hooks/b`},
+		"/hooks/*":              {`/hooks /hooks/ /hooks/a/b /HOOKS/a /index.php/hooks/a /hooks;x/a /hooks.json /hooks/../x /hooks/..`, `/ /hooks2 /a/hooks/b`},
 		"/hooks*":               {`/hooks /hooks2 /hooks/a`, `/hook`},
 		"/hook.php":             {`/hook.php /hook.php/ /hook.php/anything /HOOK.PHP;x`, `/ /other.php /index.php`},
 		"/index.php/hook":       {`/index.php/hook /hook /hook.json`, `/ /index.php /index.php/other`},
@@ -60,7 +62,7 @@ func FuzzGuard(f *testing.F) {
 			return
 		}
 		g := newGuard(guarded)
-		if !g.matches(guarded) || !g.matches(requested) && path.Clean(strings.ToLower(requested)) == guarded {
+		if !g.matches(guarded) || !g.matches((&url.URL{Path: requested}).EscapedPath()) && path.Clean(strings.ToLower(requested)) == guarded {
 			t.Fatalf("%q is not guarded as %q", guarded, requested)
 		}
 	})

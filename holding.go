@@ -49,9 +49,10 @@ func (l location) open() (store.Store, error) {
 type holding struct {
 	store.Store
 	location
-	wake   chan struct{}
-	users  atomic.Int64
-	closed chan struct{}
+	wake     chan struct{}
+	users    atomic.Int64
+	closed   chan struct{}
+	accepted acceptances
 	// abandoning counts the claims that are being given back.
 	abandoning atomic.Int64
 }
@@ -78,6 +79,7 @@ func acquire(l location) (*holding, error) {
 		return nil, err
 	}
 	h := &holding{Store: s, location: l, wake: make(chan struct{}, 1), closed: make(chan struct{})}
+	h.accepted.keys = make(map[store.Key]bool)
 	h.users.Store(1)
 	holdings.open[l] = h
 	return h, nil

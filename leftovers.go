@@ -56,12 +56,12 @@ func (a *App) inherit(previous *App) {
 	a.strays = slices.DeleteFunc(previous.strayLocations(), func(l location) bool { return a.endpoint(l.name) != nil })
 	for _, old := range previous.endpoints {
 		e := a.endpoint(old.options.Name)
-		for _, h := range old.stores {
+		for i, h := range old.stores {
 			switch {
 			case e == nil:
 				a.strays = append(a.strays, h.location)
 			case slices.ContainsFunc(e.stores, func(mine *holding) bool { return mine.place() == h.place() }):
-			case h.dir != "" || e.stillHolds(h):
+			case h.dir != "" || e.worthKeeping(h, i == 0):
 				h.retain()
 				e.stores = append(e.stores, h)
 			}
@@ -70,19 +70,19 @@ func (a *App) inherit(previous *App) {
 }
 
 func heldIn(s store.Store) (int, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), store.Timeout)
-	defer cancel()
-	stats, err := s.Stats(ctx)
+	stats, err := s.Stats(store.Deadline())
 	return stats.Held(), err
 }
 
-func (e *endpoint) stillHolds(h *holding) bool {
+// worthKeeping decides on a former Redis. One that was current until now may
+// yet get an event from the previous config.
+func (e *endpoint) worthKeeping(h *holding, wasCurrent bool) bool {
 	held, err := heldIn(h)
 	if err != nil {
 		e.logger.Warn("the endpoint's former store is unavailable; if it holds events, point the endpoint at it again to deliver them",
 			zap.String("store", h.place()), zap.Error(err))
 	}
-	return held > 0
+	return err == nil && (held > 0 || wasCurrent)
 }
 
 // warnOfLeftovers reports what no later config will see: it has no

@@ -91,7 +91,9 @@ func (d *delivery) pass(next caddyhttp.Handler) *outcome.Rejection {
 		}
 	}
 	if d.options.Inbox != nil && !d.event.Inline {
-		return d.enqueue()
+		if request := d.heldRequest(); d.canRedeliver(request) {
+			return d.enqueue(request)
+		}
 	}
 	return d.forwardOnce(next)
 }

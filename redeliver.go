@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -13,55 +14,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
 	"caddy-connect-verify/internal/inbox"
-	"caddy-connect-verify/internal/scheme"
 	"caddy-connect-verify/internal/store"
 )
-
-// heldRequest is what the inbox stores beside a body, to make the same request later.
-type heldRequest struct {
-	URI        string          `cbor:"1,keyasint"`
-	Host       string          `cbor:"2,keyasint"`
-	RemoteAddr string          `cbor:"3,keyasint"`
-	LocalAddr  string          `cbor:"4,keyasint,omitempty"`
-	Proto      string          `cbor:"5,keyasint"`
-	TLS        bool            `cbor:"6,keyasint,omitempty"`
-	ServerName string          `cbor:"7,keyasint,omitempty"`
-	Header     http.Header     `cbor:"8,keyasint"`
-	Verified   scheme.Verified `cbor:"9,keyasint"`
-	// Listen tells which of the endpoint's servers took it.
-	Listen []string `cbor:"10,keyasint"`
-	// AsksAhead says that a handler before ours, such as forward_auth, called a backend.
-	AsksAhead bool `cbor:"11,keyasint,omitempty"`
-}
-
-func (d *delivery) heldRequest() []byte {
-	r, ctx := d.r, d.r.Context()
-	dropVerifiedHeaders(r)
-	held := heldRequest{
-		URI: ctx.Value(caddyhttp.OriginalRequestCtxKey).(http.Request).URL.RequestURI(), Host: r.Host, RemoteAddr: r.RemoteAddr,
-		Proto: r.Proto, Header: r.Header, Verified: d.event.Verified, Listen: ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server).Listen,
-	}
-	if local, ok := ctx.Value(http.LocalAddrContextKey).(net.Addr); ok {
-		held.LocalAddr = local.String()
-	}
-	if r.TLS != nil {
-		held.TLS, held.ServerName = true, r.TLS.ServerName
-	}
-	_, held.AsksAhead = ctx.Value(caddy.ReplacerCtxKey).(*caddy.Replacer).Get("http.reverse_proxy.upstream.hostport")
-	return store.Encode(held)
-}
-
-func (h heldRequest) url() string {
-	if h.TLS {
-		return "https://" + h.Host + h.URI
-	}
-	return "http://" + h.Host + h.URI
-}
 
 // redeliveryKey holds the redelivery that a request from the inbox carries.
 type redeliveryKey struct{}
@@ -73,6 +31,7 @@ type redelivery struct {
 	*endpoint
 	job     store.Job
 	request heldRequest
+	// report is nil when only the route is being tried.
 	report  func(inbox.Result)
 	arrived bool
 }
@@ -81,22 +40,31 @@ type redelivery struct {
 func (e *endpoint) redeliver(job store.Job, report func(inbox.Result)) {
 	d := &redelivery{endpoint: e, job: job, report: report}
 	err := store.Decode(job.Payload.Request, &d.request)
+	if err == nil {
+		err = d.travel()
+	}
+	if err != nil {
+		e.monitor.Stranded()
+		e.logSparingly("a waiting event no longer routes to its endpoint; restore its host and path in the config, or drop it",
+			zap.String("id", job.Event.ID), zap.Error(err))
+		report(inbox.Result{})
+	}
+}
+
+// travel returns an error unless the request arrives at its endpoint.
+func (d *redelivery) travel() (err error) {
 	// The server that took the event comes first; after a change of ports, any other will do.
-	servers := slices.Clone(e.servers)
+	servers := slices.Clone(d.servers)
 	if i := slices.IndexFunc(servers, func(s *caddyhttp.Server) bool { return slices.Equal(s.Listen, d.request.Listen) }); i > 0 {
 		servers[0], servers[i] = servers[i], servers[0]
 	}
+	answer := &recorder{header: make(http.Header)}
 	for _, server := range servers {
-		if err == nil && !d.arrived {
-			err = d.enter(server)
+		if err = d.enter(server, answer); d.arrived {
+			return nil
 		}
 	}
-	if !d.arrived {
-		e.monitor.Stranded()
-		e.logSparingly("a waiting event no longer routes to its endpoint; restore its host and path in the config, or drop it",
-			zap.String("id", job.Event.ID), zap.String("host", d.request.Host), zap.String("path", pathOf(d.request.URI)), zap.Error(err))
-		report(inbox.Result{})
-	}
+	return errors.Join(fmt.Errorf("a POST to %s%s ended elsewhere, with status %d", d.request.Host, pathOf(d.request.URI), answer.status), err)
 }
 
 func pathOf(uri string) string {
@@ -104,7 +72,7 @@ func pathOf(uri string) string {
 	return path
 }
 
-func (d *redelivery) enter(server *caddyhttp.Server) error {
+func (d *redelivery) enter(server *caddyhttp.Server, w http.ResponseWriter) error {
 	target, err := url.ParseRequestURI(d.request.URI)
 	if err != nil {
 		return fmt.Errorf("its URI is unreadable: %w", err)
@@ -113,11 +81,13 @@ func (d *redelivery) enter(server *caddyhttp.Server) error {
 	if local, err := netip.ParseAddrPort(d.request.LocalAddr); err == nil {
 		ctx = context.WithValue(ctx, http.LocalAddrContextKey, net.TCPAddrFromAddrPort(local))
 	}
-	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// No proxy sends a cancelled request, so if the route has changed, nothing
 	// at all reaches another app. Our own handler lifts the cancellation.
-	if !d.request.AsksAhead {
+	if d.request.AsksAhead || d.routes.asksAhead.Load() {
+		defer time.AfterFunc(store.Timeout, cancel).Stop()
+	} else {
 		cancel()
 	}
 	r := (&http.Request{
@@ -127,19 +97,15 @@ func (d *redelivery) enter(server *caddyhttp.Server) error {
 	major, minor, _ := http.ParseHTTPVersion(r.Proto)
 	r.ProtoMajor, r.ProtoMinor = cmp.Or(major, 1), minor
 	delete(r.Header, "Content-Length")
-	for _, name := range d.codec.Header {
-		// A matcher may look for the header, so it stays, with nothing of use in it.
-		if r.Header[name] != nil {
-			r.Header[name] = []string{"withheld"}
-		}
-	}
+	// A matcher may look at the signature, so there is one of the right shape, for no body and no secret.
+	d.codec.Sign(r.Header, nil, nil, time.Now())
 	if d.request.TLS {
 		r.TLS = &tls.ConnectionState{Version: tls.VersionTLS13, HandshakeComplete: true, ServerName: d.request.ServerName}
 	}
 	return d.serve(caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
 		server.ServeHTTP(w, r)
 		return nil
-	}), &recorder{header: make(http.Header)}, r)
+	}), w, r)
 }
 
 // arriveAt is the handler's part. Only the event's own endpoint attaches it.
@@ -153,6 +119,9 @@ func (d *redelivery) arriveAt(e *endpoint, w http.ResponseWriter, r *http.Reques
 	d.arrived = true
 	// The access log has had this request once already.
 	caddyhttp.SetVar(r.Context(), caddyhttp.LogSkipVar, true)
+	if d.report == nil {
+		return nil
+	}
 	// The stored headers have been through the handlers before ours once already, too.
 	r.Header = d.request.Header
 	body, number := d.job.Payload.Body, d.job.Attempts+1

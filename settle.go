@@ -2,6 +2,9 @@ package connectverify
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -16,10 +19,49 @@ const (
 	maxAbandoning = 256
 )
 
+// acceptances are the events that the app has accepted and the store has yet
+// to record. In a long outage their claims run out, and only this list then
+// keeps them from the app.
+type acceptances struct {
+	mu   sync.Mutex
+	keys map[store.Key]bool
+}
+
+func (a *acceptances) set(key store.Key, unrecorded bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if unrecorded {
+		a.keys[key] = true
+	} else {
+		delete(a.keys, key)
+	}
+}
+
+func (a *acceptances) has(key store.Key) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.keys[key]
+}
+
+// Take leaves out the events whose acceptance was unrecorded when it began.
+func (h *holding) Take(ctx context.Context, n int, lease store.Lease) ([]store.Job, time.Duration, error) {
+	h.accepted.mu.Lock()
+	unrecorded := maps.Clone(h.accepted.keys)
+	h.accepted.mu.Unlock()
+	jobs, wait, err := h.Store.Take(ctx, n, lease)
+	return slices.DeleteFunc(jobs, func(job store.Job) bool { return unrecorded[job.Event.Key] }), wait, err
+}
+
 func (h *holding) settle(settlement store.Settlement) error {
-	ctx, cancel := context.WithTimeout(context.Background(), store.Timeout)
-	defer cancel()
-	return h.Settle(ctx, settlement)
+	accepted := settlement.State == store.Delivered
+	if accepted {
+		h.accepted.set(settlement.Event.Key, true)
+	}
+	err := h.Settle(store.Deadline(), settlement)
+	if accepted && err == nil {
+		h.accepted.set(settlement.Event.Key, false)
+	}
+	return err
 }
 
 // record settles, and goes on trying in the background if that fails: an
@@ -47,6 +89,7 @@ func (e *endpoint) record(h *holding, settlement store.Settlement) {
 			err = h.settle(settlement)
 		}
 		if err != nil {
+			h.accepted.set(settlement.Event.Key, false)
 			e.logger.Error("a result could not be recorded, so the event may reach the app again", id, zap.Error(err))
 		}
 	}()

@@ -5,10 +5,10 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -46,7 +46,12 @@ func newGenerator(b *testing.B, t traffic) *generator {
 	g := &generator{traffic: t, event: sample.Event{Sender: t.sender, ID: idMark, Type: t.eventType, Note: "x"}}
 	bare, err := g.event.Body()
 	testbed.Must(b, err)
-	g.event.Note = strings.Repeat("x", max(1, t.size-len(bare)+1))
+	// Random text, since a store would squeeze a run of one letter to nothing.
+	note := make([]byte, max(1, t.size-len(bare)+1))
+	for i := range note {
+		note[i] = 'a' + rand.N[byte](26)
+	}
+	g.event.Note = string(note)
 	g.body, _ = g.event.Body()
 	g.codec, err = scheme.Presets[t.sender].Compile()
 	testbed.Must(b, err)

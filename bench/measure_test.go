@@ -18,12 +18,12 @@ import (
 
 const (
 	warmUp      = 3 * time.Second
-	roundLength = 2 * time.Second
+	roundLength = time.Second
 )
 
 var rounds = func() int {
 	n, _ := strconv.Atoi(os.Getenv("BENCH_ROUNDS"))
-	return cmp.Or(n, 5)
+	return cmp.Or(n, 9)
 }()
 
 // result is one contender's rounds.

@@ -78,9 +78,9 @@ func BenchmarkObservability(b *testing.B) {
 		testbed.Edit{File: "settle.go", Old: "e.monitor.StoreLatency.Observe(time.Since(started).Seconds())"},
 		testbed.Edit{
 			File: "internal/store/embedded/settle.go", Old: "tx.settleClaim(settlement, owned)",
-			New: "_ = owned; tx.remember(key, tx.now+settlement.Retention.Microseconds())",
+			New: "_ = owned; tx.set(idKey(key), idEntry{expiry: tx.now + settlement.Retention.Microseconds()}.encode())",
 		},
-		testbed.Edit{File: "internal/store/redisstore/ledger.lua", Old: "if attempt == '' then return 0 end", New: "if state == '1' then call('SET', P .. 'i' .. key, '1', 'PX', retention) return 1 end"},
+		testbed.Edit{File: "internal/store/redisstore/ledger.lua", Old: "local accepted, record =", New: "if state == '1' then call('SET', P .. 'i' .. key, '1', 'PX', retention) return 1 end local accepted, record ="},
 	)
 	for _, store := range []string{"embedded", "redis"} {
 		with, without := gate(b, store), startCaddy(b, "Without them, "+store, setup{store: store, proxy: tuned, binary: blind})

@@ -19,6 +19,8 @@ func TestAnUnsignedRequestNeverReachesTheAppHoweverTheSiteIsLaidOut(t *testing.T
 		{guard + r.proxy(), path + ".json"},
 		{guard + r.proxy(), path + ";x"},
 		{guard + r.proxy(), "/index.php" + path},
+		{guard + r.proxy(), "//x" + path},
+		{guard + r.proxy(), path + ".a%2Fb"},
 		{"handle {\n" + r.proxy() + "}\n" + guard, path},
 		{"route {\n" + r.proxy() + "}\n" + guard, path},
 		{"handle_path /connect/* {\n" + r.proxy() + "}\n" + guard, path},

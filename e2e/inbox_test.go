@@ -9,6 +9,7 @@ import (
 
 	"github.com/stripe/stripe-go/v85/webhook"
 
+	"caddy-connect-verify/internal/store"
 	"caddy-connect-verify/internal/testbed"
 )
 
@@ -157,7 +158,7 @@ func TestTheInboxPassesHandlersAheadOfItThatCallABackend(t *testing.T) {
 			w.WriteHeader(http.StatusForbidden)
 		}
 	})
-	r.runLines("forward_auth "+auth.Address+" {\nuri /\n}", "@signed header Connect-Signature *", r.directive("@signed", "inbox"), r.proxy())
+	r.runLines("forward_auth "+auth.Address+" {\nuri /\n}", "@signed header Connect-Signature t=*", r.directive("@signed", "inbox"), r.proxy())
 	r.post(event("a"), "X-Token", "t").Expect(t, "200 queued")
 	r.awaitState("a", "delivered")
 }
@@ -200,4 +201,30 @@ func TestRedisOverTLSWithAPrivateCAAndAPassword(t *testing.T) {
 	r.send("a", "200 queued")
 	r.awaitState("a", "delivered")
 	r.equal(strings.Contains(r.caddy.Output()+r.cli("status"), "hunter2"), false)
+}
+
+func TestAnEventThatTheInboxCouldNotSendAgainGoesInline(t *testing.T) {
+	r := newRig(t)
+	r.caddy.Run(fmt.Sprintf("http://127.0.0.1:%d {\nrequest_header Host app.internal\n%s%s}", r.caddy.Port, r.directive(path, "inbox"), r.proxy()))
+	r.send("a", "200 delivered")
+	r.app.ExpectCalls(1)
+	r.awaitLog("so it goes inline")
+}
+
+func TestAnAcceptedEventIsNotRepeatedAfterAnOutageThatOutlastsItsLease(t *testing.T) {
+	r := newRedisRig(t).run("inbox", "timeout 2s")
+	answer := r.app.Hold()
+	for i := range 5 {
+		r.send(fmt.Sprint(i), "200 queued")
+	}
+	r.app.Await(5)
+	r.twin().run("inbox")
+	r.redis.Kill()
+	answer(http.StatusOK)
+	time.Sleep(store.NewLease(2 * time.Second).Duration)
+	r.send("0", "200 duplicate")
+	r.redis.Restart()
+	r.sendUntil("last", "200 queued")
+	r.eventually("all are recorded", func() bool { return len(r.deliveries("state=delivered")) == 6 })
+	r.app.ExpectCalls(6)
 }

@@ -104,6 +104,9 @@ func TestAReloadThatFailsLeavesTheRunningConfigWhole(t *testing.T) {
 	r := newRig(t).run("inbox")
 	taken := fmt.Sprintf("http://%s {\nrespond 200\n}", r.app.Address)
 	r.contains(fmt.Sprint(r.caddy.TryReload(r.site("inbox")+taken)), "address already in use")
+	// This one fails only after its apps have started.
+	status, _ := r.caddy.Call(http.MethodPost, "/config/admin", `{"config":{"persist":false,"load":{"module":"absent"}}}`)
+	r.equal(status == http.StatusOK, false)
 	r.sendUntil("a", "200 queued")
 	r.awaitState("a", "delivered")
 }
@@ -137,6 +140,12 @@ func TestMovingToAnotherStoreStrandsNothingAndForgetsNoID(t *testing.T) {
 			r.holding()
 			r.redis = testbed.StartRedis(r, testbed.Durable...)
 			r.run("inbox")
+		},
+		"from one Redis to another": func(r *rig) {
+			r.redis = testbed.StartRedis(r, testbed.Durable...)
+			r.holding()
+			r.redis = testbed.StartRedis(r, testbed.Durable...)
+			r.caddy.Reload(r.site("inbox"))
 		},
 		"to Redis, by a reload that drops data_dir": func(r *rig) {
 			r.holding("data_dir custom")
@@ -208,4 +217,14 @@ func TestTheEventsOfAnEndpointThatLeftTheConfigWaitAndAreReported(t *testing.T) 
 		r.cli("resume")
 		r.awaitState("held", "delivered")
 	})
+}
+
+func TestAFormerRedisCanBeSwitchedOff(t *testing.T) {
+	r := newRedisRig(t).run()
+	former := r.redis
+	r.redis = nil
+	r.caddy.Reload(r.site())
+	former.Kill()
+	r.send("a", "200 delivered")
+	r.awaitState("a", "delivered")
 }

@@ -76,6 +76,7 @@ test)
 	[[ $OSTYPE != linux* ]] || from_system dpkg-deb=dpkg systemd-analyze=systemd
 	from_go github.com/caddyserver/xcaddy/cmd/xcaddy@v0.4.5
 	from_go "$nfpm"
+	from_npm e2e/testdata/octokit
 	if have micromamba; then
 		from_conda_forge redis-server redis-server newer-redis-server
 		from_conda_forge valkey-server valkey-server
@@ -89,11 +90,11 @@ lint)
 	have promtool || unpack_promtool
 	from_conda_forge docker-compose docker-compose
 	from_npm scripts/lint
-	[[ ! -d bench/node ]] || from_npm bench/node
+	from_npm bench/node
 	;;
 bench)
 	from_system nginx-light libnginx-mod-http-lua lua-nginx-redis lua-cjson redis-server node=nodejs npm
-	[[ ! -d bench/node ]] || from_npm bench/node
+	from_npm bench/node
 	;;
 dist)
 	from_go "$nfpm"

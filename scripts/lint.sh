@@ -31,8 +31,8 @@ on '*.php' -n1 php -l
 on '*.php' phpcs --standard=scripts/lint/phpcs.xml
 
 lint_node examples
-[[ ! -d bench/node ]] || lint_node bench/node
-[[ ! -f internal/console/lint.sh ]] || bash internal/console/lint.sh
+lint_node bench/node
+bash internal/console/lint.sh
 
 on '*/Dockerfile' -n1 dockerfile-utils lint
 CONNECT_WEBHOOK_SECRET=unused docker-compose --file examples/docker/compose.yaml config --quiet

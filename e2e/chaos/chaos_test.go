@@ -43,8 +43,8 @@ func TestNothingIsLostAndEveryRepeatIsExplained(t *testing.T) {
 func TestPlantedBugsAreCaught(t *testing.T) {
 	for want, bug := range map[string]testbed.Edit{
 		"was acknowledged and lost": {
-			File: "dedupe.go", Old: "return held.Enqueue(ctx, event, payload, rand.Text(), d.durability)",
-			New: `time.AfterFunc(200*time.Millisecond, func() { _, _ = held.Enqueue(context.Background(), event, payload, rand.Text(), d.durability) })
+			File: "dedupe.go", Old: "return held.Enqueue(ctx, event, payload, store.NewOwner(), d.durability)",
+			New: `time.AfterFunc(200*time.Millisecond, func() { _, _ = held.Enqueue(context.Background(), event, payload, store.NewOwner(), d.durability) })
 				return store.Admitted, nil`,
 		},
 		"no fault explains": {File: "dedupe.go", Old: "settlement.State = store.Delivered", New: ""},

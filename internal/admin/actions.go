@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"encoding/hex"
 	"net/http"
 	"slices"
 
@@ -77,8 +78,14 @@ func (b bulk) onAll(cursor string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	result := Result{Matched: len(entries), Next: next}
+	if len(entries) > 0 {
+		from := store.PositionOf(entries[0].Position.Time().UnixMicro()+1, store.Key{})
+		result.From = hex.EncodeToString(from[:])
+	}
 	changed, err := b.apply(entries)
-	return Result{Matched: len(entries), Changed: changed, Next: next}, err
+	result.Changed = len(changed)
+	return result, err
 }
 
 func (b bulk) onNamed(selection Selection) (Result, error) {
@@ -106,9 +113,13 @@ func (b bulk) onNamed(selection Selection) (Result, error) {
 		}
 		chosen = append(chosen, fit...)
 	}
-	var err error
-	result.Matched = len(chosen)
-	result.Changed, err = b.apply(chosen)
+	changed, err := b.apply(slices.Clone(chosen))
+	result.Matched, result.Changed = len(chosen), len(changed)
+	for _, e := range chosen {
+		if !b.dryRun && !slices.Contains(changed, e.Key) {
+			result.Skipped[e.ID] = "there was nothing left to " + string(b.action)
+		}
+	}
 	return result, err
 }
 
@@ -132,7 +143,7 @@ func (b bulk) resolve(id, key string) ([]entry, error) {
 	return entries, nil
 }
 
-func (b bulk) apply(entries []entry) (count int, _ error) {
+func (b bulk) apply(entries []entry) (changed []store.Key, _ error) {
 	for len(entries) > 0 && !b.dryRun {
 		first := entries[0]
 		var keys []store.Key
@@ -142,15 +153,14 @@ func (b bulk) apply(entries []entry) (count int, _ error) {
 			}
 			return e.store == first.store
 		})
-		// A replay goes out oldest first.
-		slices.Reverse(keys)
-		changed, err := first.store.Apply(b.ctx, b.action, keys, first.endpoint.Retention)
-		if count += len(changed); err != nil {
-			return count, err
+		keys, err := first.store.Apply(b.ctx, b.action, keys, first.endpoint.Retention)
+		if err != nil {
+			return changed, err
 		}
+		changed = append(changed, keys...)
 		first.store.Wake()
 	}
-	return count, nil
+	return changed, nil
 }
 
 func pause(paused bool) handler {

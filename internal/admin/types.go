@@ -40,8 +40,8 @@ type EndpointStatus struct {
 	// UnverifiedInARow counts the other refusals since the last 2xx: noise,
 	// or the sender's own requests if the secret is wrong.
 	UnverifiedInARow int `json:"unverified_in_a_row"`
-	// History counts answers to senders in each of the last 60 minutes,
-	// oldest first.
+	// History counts answers to senders, and the inbox's failed attempts, in
+	// each of the last 60 minutes, oldest first.
 	History []monitor.Minute `json:"history"`
 }
 
@@ -117,6 +117,9 @@ type Result struct {
 	Matched int    `json:"matched"`
 	Changed int    `json:"changed"`
 	Next    string `json:"next"`
+	// From is the Cursor that starts at this step's newest match. After a dry
+	// run, it keeps out the events that have come since.
+	From string `json:"from,omitempty"`
 	// Skipped gives the reason for each named id or key that was left alone.
 	Skipped map[string]string `json:"skipped,omitempty"`
 }

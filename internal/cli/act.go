@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -66,12 +67,7 @@ func (a *action) run(cmd *cobra.Command, ids []string) error {
 		return err
 	}
 	selection := admin.Selection{Endpoint: a.endpoint, IDs: ids, All: a.all, State: a.state, Type: a.eventType, Workspace: a.workspace, Since: since}
-	if a.question != "" && !a.yes {
-		if err := a.confirm(cmd, selection); err != nil {
-			return err
-		}
-	}
-	result, err := a.carryOut(cmd, selection)
+	result, err := a.confirmed(cmd, selection)
 	if err != nil {
 		if result.Changed > 0 {
 			err = fmt.Errorf("stopped after %s: %w", events(result.Changed), err)
@@ -92,18 +88,23 @@ func (a *action) run(cmd *cobra.Command, ids []string) error {
 	return err
 }
 
-func (a *action) confirm(cmd *cobra.Command, selection admin.Selection) error {
+// confirmed asks first, if the action calls for that, and then takes no event that came after the count.
+func (a *action) confirmed(cmd *cobra.Command, selection admin.Selection) (admin.Result, error) {
+	if a.question == "" || a.yes {
+		return a.carryOut(cmd, selection)
+	}
 	selection.DryRun = true
 	count, err := a.carryOut(cmd, selection)
 	if err != nil || count.Matched == 0 {
-		return err
+		return count, err
 	}
 	cmd.PrintErrf(a.question+" [y/N] ", events(count.Matched))
 	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no input is a no
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return errors.New("nothing was changed; answer y, or pass --yes")
+		return count, errors.New("nothing was changed; answer y, or pass --yes")
 	}
-	return nil
+	selection.DryRun, selection.Cursor = false, count.From
+	return a.carryOut(cmd, selection)
 }
 
 // carryOut works through a selection in the API's steps.
@@ -126,6 +127,7 @@ func (a *action) carryOut(cmd *cobra.Command, selection admin.Selection) (total 
 			return total, err
 		}
 		total.Matched, total.Changed, selection.Cursor = total.Matched+step.Matched, total.Changed+step.Changed, step.Next
+		total.From = cmp.Or(total.From, step.From)
 		maps.Copy(total.Skipped, step.Skipped)
 	}
 	return total, nil

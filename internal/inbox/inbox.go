@@ -81,9 +81,7 @@ func (in *Inbox) Run(ctx context.Context) {
 
 // take does not stop for a shutdown, which would leave its leases to run out.
 func (in *Inbox) take(n int, lease store.Lease) ([]store.Job, time.Duration) {
-	ctx, cancel := context.WithTimeout(context.Background(), store.Timeout)
-	defer cancel()
-	jobs, wait, err := in.Store.Take(ctx, n, lease)
+	jobs, wait, err := in.Store.Take(store.Deadline(), n, lease)
 	if err != nil {
 		in.Trouble(err)
 		if len(jobs) == 0 {
@@ -139,8 +137,6 @@ func (in *Inbox) settle(job store.Job, lease store.Lease, result Result) {
 // strandedDelay grows with the backlog, so that a large one with no route
 // neither spins nor holds up the events that have one.
 func (in *Inbox) strandedDelay() time.Duration {
-	ctx, cancel := context.WithTimeout(context.Background(), store.Timeout)
-	defer cancel()
-	stats, _ := in.Store.Stats(ctx) // without the figure, the shortest delay serves
+	stats, _ := in.Store.Stats(store.Deadline()) // without the figure, the shortest delay serves
 	return min(time.Second+time.Duration(stats.Waiting)*5*time.Millisecond, 10*time.Minute)
 }

@@ -111,11 +111,7 @@ func (e *Endpoint) Answered(a Answer) {
 	default:
 		e.unverified++
 	}
-	minute := &e.minutes[a.Time.Unix()/60%historyMinutes]
-	if minute.Time.Unix()/60 != a.Time.Unix()/60 {
-		*minute = Minute{Time: a.Time.Truncate(time.Minute), Outcomes: make(map[outcome.Code]int)}
-	}
-	minute.Outcomes[a.Code]++
+	e.chart(a.Time, a.Code)
 	if a.Refusal != nil {
 		recent := append(e.refusals[a.Code], *a.Refusal)
 		if len(recent) == 2*keptRefusals {
@@ -123,6 +119,14 @@ func (e *Endpoint) Answered(a Answer) {
 		}
 		e.refusals[a.Code] = recent
 	}
+}
+
+func (e *Endpoint) chart(at time.Time, code outcome.Code) {
+	minute := &e.minutes[at.Unix()/60%historyMinutes]
+	if minute.Time.Unix()/60 != at.Unix()/60 {
+		*minute = Minute{Time: at.Truncate(time.Minute), Outcomes: make(map[outcome.Code]int)}
+	}
+	minute.Outcomes[code]++
 }
 
 // Matched counts the secret that verified a request, from position 0.
@@ -145,8 +149,16 @@ func (e *Endpoint) SignedAgo(seconds int64) {
 	e.offset.Set(float64(seconds))
 }
 
-// Attempted counts a call that the inbox made.
-func (e *Endpoint) Attempted(code outcome.Code) { attempts.WithLabelValues(e.name, string(code)).Inc() }
+// Attempted counts a call that the inbox made. The history takes only its
+// failures, since it has counted the event once already, as queued.
+func (e *Endpoint) Attempted(code outcome.Code) {
+	attempts.WithLabelValues(e.name, string(code)).Inc()
+	if !code.Accepted() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.chart(time.Now(), code)
+	}
+}
 
 // Stranded notes a held event that no longer routes to its endpoint.
 func (e *Endpoint) Stranded() {

@@ -8,6 +8,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"strconv"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,7 +21,8 @@ const (
 	LogLimit = 100_000
 	// TraceLimit is how many attempts are kept: the first, and the latest.
 	TraceLimit = 20
-	// Timeout is the most that a caller should wait for one step.
+	// Timeout is the most that a caller should wait for one step. It allows for
+	// two of Redis's once-a-second fsyncs: the batch ahead, and the step's own.
 	Timeout = 3 * time.Second
 )
 
@@ -80,8 +83,16 @@ type Lease struct {
 // NewLease returns a lease that outlasts a call of up to timeout, with the
 // store's own delay before it.
 func NewLease(timeout time.Duration) Lease {
-	return Lease{Owner: rand.Text(), Duration: timeout + Timeout + time.Second}
+	return Lease{Owner: NewOwner(), Duration: timeout + Timeout + time.Second}
 }
+
+var (
+	process = rand.Text()[:13]
+	owners  atomic.Uint64
+)
+
+// NewOwner returns a token that no other call, in any process, has.
+func NewOwner() string { return process + strconv.FormatUint(owners.Add(1), 36) }
 
 // Verdict answers a claim or an enqueue.
 type Verdict uint8

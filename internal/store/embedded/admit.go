@@ -52,11 +52,11 @@ func (s *Store) tryAdmit(key store.Key, mine claim) (store.Verdict, <-chan struc
 	if other.written != nil {
 		return 0, other.written, nil
 	}
-	expiry, err := getExpiry(s.db, key)
+	id, err := getID(s.db, key)
 	switch {
 	case err != nil:
 		return 0, nil, err
-	case expiry > now.UnixMicro():
+	case id.expiry > now.UnixMicro():
 		put(&stripe.duplicates, key, stripe.duplicates[key]+1)
 		return store.Duplicate, nil, nil
 	case claimed && other.owner != mine.owner && now.Before(other.expires):
@@ -103,7 +103,8 @@ func (s *Store) Enqueue(ctx context.Context, event store.Event, payload store.Pa
 		return verdict, err
 	}
 	err := s.write(ctx, func(tx *tx) {
-		rec := tx.recordFor(event)
+		rec := tx.record(event.Key)
+		tx.admitted(rec, event)
 		tx.hold(rec, payload)
 		tx.save(rec)
 	}, func() {
@@ -118,8 +119,8 @@ func (s *Store) Enqueue(ctx context.Context, event store.Event, payload store.Pa
 
 // Seen implements store.Store.
 func (s *Store) Seen(_ context.Context, key store.Key) (bool, error) {
-	expiry, err := getExpiry(s.db, key)
-	return expiry > time.Now().UnixMicro(), err
+	id, err := getID(s.db, key)
+	return id.expiry > time.Now().UnixMicro(), err
 }
 
 func (s *Store) flushDuplicates(ctx context.Context) error {
@@ -138,7 +139,7 @@ func (s *Store) flushDuplicates(ctx context.Context) error {
 	return s.write(ctx, func(tx *tx) {
 		for _, stripe := range counts {
 			for key, count := range stripe {
-				if rec := tx.record(key); rec != nil {
+				if rec := tx.record(key); rec.State != 0 {
 					rec.Duplicates += count
 					tx.save(rec)
 				}

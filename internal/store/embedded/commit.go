@@ -70,6 +70,7 @@ func (s *Store) commitGroups() {
 		case first := <-s.writes:
 			group = append(group[:0], first)
 		}
+		store.LetOthersJoin(func() int { return len(s.writes) })
 		tx := &tx{batch: s.db.NewIndexedBatch(), summary: *s.summary.Load(), queue: &s.queue, floors: trimmed}
 		for i := 0; i < len(group); i++ {
 			// Distinct times keep the log in arrival order.

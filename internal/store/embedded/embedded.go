@@ -89,6 +89,7 @@ func Open(o Options) (*Store, error) {
 		MemTableSize:       8 << 20,
 		CacheSize:          32 << 20, // the memtables come out of this
 	}
+	options.Experimental.SpanPolicyFunc = splitBySpace
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	var err error
 	if s.db, err = pebble.Open(path, options); errors.Is(err, syscall.EAGAIN) {
@@ -119,7 +120,7 @@ func (s *Store) load() error {
 		return store.NewerFormat(string(format))
 	}
 	loaded := new(summary)
-	_, err = getDecoded(s.db, summaryKey, loaded)
+	err = getDecoded(s.db, summaryKey, loaded)
 	s.summary.Store(loaded)
 	return err
 }

@@ -58,7 +58,7 @@ func TestExpiredIDsAreRemoved(t *testing.T) {
 	s.Inline(storetest.Event("remembered"), store.Delivered)
 	testbed.Must(t, db.write(ctx, func(tx *tx) {
 		for i := range 2*sweepBatch + 1 {
-			tx.remember(store.KeyOf(fmt.Sprint(i)), 1)
+			tx.set(idKey(store.KeyOf(fmt.Sprint(i))), idEntry{expiry: 1, first: 1}.encode())
 		}
 	}, nil))
 	testbed.Eventually(t, "two ids are left", func() bool {

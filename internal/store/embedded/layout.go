@@ -12,11 +12,12 @@ import (
 	"caddy-connect-verify/internal/store"
 )
 
-// The first byte of a database key says what it holds.
+// The first byte of a database key says what it holds. Only ids are in random
+// order. The rest grows in arrival order, so compaction rarely has to move it.
 const (
-	idSpace      = 'i' // key: when the id expires, in unix microseconds
-	recordSpace  = 'l' // key: its record
-	payloadSpace = 'p' // position: the payload; in arrival order, so compaction rarely moves it
+	idSpace      = 'i' // key: its idEntry
+	recordSpace  = 'l' // position: the record
+	payloadSpace = 'p' // position: the payload
 	queueSpace   = 'q' // due time, key: nothing
 	indexSpace   = 'x' // state, facet, position: under the zero facet, the event's facets
 )
@@ -26,8 +27,30 @@ var (
 	summaryKey = []byte("summary")
 )
 
+// splitBySpace ends each table where its key space does, or every flush would
+// overlap, and rewrite, all the payloads.
+func splitBySpace(start []byte) (pebble.SpanPolicy, []byte, error) {
+	return pebble.SpanPolicy{}, []byte{start[0] + 1}, nil
+}
+
+// idEntry has two times in unix microseconds. The zero entry is an unknown id.
+type idEntry struct {
+	// expiry is when the id is new again.
+	expiry int64
+	// first leads to its record, which may have left the log.
+	first int64
+}
+
 // whileHeld is the expiry of an id whose event is in the inbox.
 const whileHeld = math.MaxInt64
+
+func (id idEntry) encode() []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 16), uint64(id.expiry)), uint64(id.first))
+}
+
+func decodeID(value []byte) idEntry {
+	return idEntry{int64(binary.BigEndian.Uint64(value)), int64(binary.BigEndian.Uint64(value[8:]))}
+}
 
 type summary struct {
 	// Count is indexed by state.
@@ -48,13 +71,17 @@ type record struct {
 	RoundStart  int64  `cbor:"8,keyasint,omitempty"`
 	Due         int64  `cbor:"9,keyasint,omitempty"`
 	PayloadSize uint32 `cbor:"10,keyasint,omitempty"`
+
+	// expiry is its id's, and stored is the id's entry as it was read.
+	expiry int64
+	stored idEntry
 }
 
 func (r *record) position() store.Position { return store.PositionOf(r.First, r.Event.Key) }
 func (r *record) slot() store.Position     { return store.PositionOf(r.Due, r.Event.Key) }
 
 func idKey(key store.Key) []byte          { return slices.Concat([]byte{idSpace}, key[:]) }
-func recordKey(key store.Key) []byte      { return slices.Concat([]byte{recordSpace}, key[:]) }
+func recordKey(at store.Position) []byte  { return slices.Concat([]byte{recordSpace}, at[:]) }
 func payloadKey(at store.Position) []byte { return slices.Concat([]byte{payloadSpace}, at[:]) }
 func queueKey(slot store.Position) []byte { return slices.Concat([]byte{queueSpace}, slot[:]) }
 
@@ -78,34 +105,33 @@ func get(r pebble.Reader, key []byte) ([]byte, error) {
 	return bytes.Clone(value), closer.Close()
 }
 
-func getDecoded(r pebble.Reader, key []byte, into any) (found bool, _ error) {
+// getDecoded leaves into as it is if there is no value.
+func getDecoded(r pebble.Reader, key []byte, into any) error {
 	value, err := get(r, key)
 	if value == nil {
-		return false, err
+		return err
 	}
-	return true, store.Decode(value, into)
+	return store.Decode(value, into)
 }
 
-// getRecord returns nil if the log has no entry for key.
-func getRecord(r pebble.Reader, key store.Key) (*record, error) {
-	rec := new(record)
-	if found, err := getDecoded(r, recordKey(key), rec); !found || err != nil {
-		return nil, err
-	}
-	rec.Event.Key = key
-	return rec, nil
-}
-
-// getExpiry returns 0 for an id that is not there.
-func getExpiry(r pebble.Reader, key store.Key) (int64, error) {
+func getID(r pebble.Reader, key store.Key) (idEntry, error) {
 	value, err := get(r, idKey(key))
 	if value == nil {
-		return 0, err
+		return idEntry{}, err
 	}
-	return decodeExpiry(value), nil
+	return decodeID(value), nil
 }
 
-func decodeExpiry(value []byte) int64 { return int64(binary.BigEndian.Uint64(value)) }
+// getRecord returns a record with no state if the log has no entry for key.
+func getRecord(r pebble.Reader, key store.Key) (*record, error) {
+	id, err := getID(r, key)
+	rec := &record{expiry: id.expiry, stored: id}
+	if id.first != 0 {
+		err = getDecoded(r, recordKey(store.PositionOf(id.first, key)), rec)
+	}
+	rec.Event.Key = key
+	return rec, err
+}
 
 // A payload is stored as the length of its request, the request, and the body.
 const payloadHeader = 4

@@ -104,7 +104,7 @@ func (s *Store) leaseDue(n int, lease store.Lease, now time.Time) (keys []store.
 // job returns nil for an event that was dropped a moment ago.
 func (s *Store) job(key store.Key, now time.Time) (*store.Job, error) {
 	rec, err := getRecord(s.db, key)
-	if rec == nil {
+	if err != nil {
 		return nil, err
 	}
 	payload, err := getPayload(s.db, rec)

@@ -41,7 +41,7 @@ func (s *Store) Records(ctx context.Context, keys []store.Key) ([]store.Record, 
 		rec, err := getRecord(s.db, key)
 		if err != nil {
 			return nil, err
-		} else if rec == nil {
+		} else if rec.State == 0 {
 			continue
 		}
 		record := store.Record{
@@ -59,7 +59,7 @@ func (s *Store) Records(ctx context.Context, keys []store.Key) ([]store.Record, 
 // Payload implements store.Store.
 func (s *Store) Payload(_ context.Context, key store.Key) (*store.Payload, error) {
 	rec, err := getRecord(s.db, key)
-	if rec == nil {
+	if err != nil {
 		return nil, err
 	}
 	return getPayload(s.db, rec)

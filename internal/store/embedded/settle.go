@@ -27,15 +27,19 @@ func (s *Store) Settle(ctx context.Context, settlement store.Settlement) error {
 }
 
 func (tx *tx) settleClaim(settlement store.Settlement, owned bool) {
-	rec := tx.recordFor(settlement.Event)
-	if !rec.trace(settlement.Attempt) {
+	rec := tx.record(settlement.Event.Key)
+	if rec.has(settlement.Attempt) {
 		return
 	}
+	if rec.State == 0 || owned && rec.expiry <= tx.now {
+		tx.admitted(rec, settlement.Event)
+	}
+	rec.trace(settlement.Attempt)
 	switch {
 	case settlement.State == store.Delivered:
 		tx.finish(rec, settlement.Retention)
 		tx.move(rec, store.Delivered)
-	case rec.State == 0, owned && tx.expiry(rec.Event.Key) <= tx.now:
+	case rec.State == 0:
 		tx.move(rec, store.Failed)
 	}
 	tx.save(rec)
@@ -44,8 +48,11 @@ func (tx *tx) settleClaim(settlement store.Settlement, owned bool) {
 func (tx *tx) settleJob(settlement store.Settlement) {
 	rec := tx.record(settlement.Event.Key)
 	// An event dropped in mid-call stays erased.
-	if rec == nil || settlement.Attempt != nil && !rec.trace(settlement.Attempt) {
+	if rec.State == 0 || rec.has(settlement.Attempt) {
 		return
+	}
+	if settlement.Attempt != nil {
+		rec.trace(settlement.Attempt)
 	}
 	switch {
 	case settlement.State == store.Delivered:
@@ -83,28 +90,22 @@ func (s *Store) Apply(ctx context.Context, action store.Action, keys []store.Key
 }
 
 func (tx *tx) apply(action store.Action, key store.Key, retention time.Duration) bool {
-	if action == store.Forget {
-		expiry := tx.expiry(key)
-		if expiry <= tx.now || expiry == whileHeld {
-			return false
-		}
-		tx.delete(idKey(key))
-		return true
-	}
-	rec := tx.record(key)
-	switch {
-	case rec == nil, action == store.Replay && !rec.State.Held():
-		return false
-	case action == store.Replay:
+	switch rec := tx.record(key); {
+	case action == store.Forget && rec.expiry > tx.now && !rec.State.Held():
+		rec.expiry = 0
+		tx.saveID(rec)
+	case action == store.Replay && rec.State.Held():
 		rec.Round, rec.RoundStart = 0, tx.now
 		tx.schedule(rec, 0)
 		tx.save(rec)
-	default:
+	case action == store.Drop && rec.State != 0:
 		if rec.State.Held() {
 			tx.finish(rec, retention)
+			tx.saveID(rec)
 		}
-		tx.move(rec, 0)
-		tx.delete(recordKey(key))
+		tx.erase(rec)
+	default:
+		return false
 	}
 	return true
 }

@@ -92,7 +92,7 @@ func (s *Store) keepHouse() {
 	}
 }
 
-// sweep deletes the ids that have expired.
+// sweep deletes the ids that have expired and have left the log.
 func (s *Store) sweep(now time.Time) error {
 	for from := []byte{idSpace}; from != nil; {
 		var expired []store.Key
@@ -100,7 +100,7 @@ func (s *Store) sweep(now time.Time) error {
 		err := each(s.db, from, []byte{idSpace + 1}, false, func(key, value []byte) bool {
 			if len(expired) == sweepBatch {
 				resume = idKey(store.Key(key[1:]))
-			} else if decodeExpiry(value) <= now.UnixMicro() {
+			} else if decodeID(value).expiry <= now.UnixMicro() && !s.inLog(store.Key(key[1:])) {
 				expired = append(expired, store.Key(key[1:]))
 			}
 			return resume == nil && s.closing.Err() == nil
@@ -111,7 +111,7 @@ func (s *Store) sweep(now time.Time) error {
 		err = s.write(s.closing, func(tx *tx) {
 			for _, key := range expired {
 				// The id may have come again since it was read.
-				if tx.expiry(key) <= tx.now {
+				if rec := tx.record(key); rec.State == 0 && rec.expiry <= tx.now {
 					tx.delete(idKey(key))
 				}
 			}
@@ -122,4 +122,9 @@ func (s *Store) sweep(now time.Time) error {
 		from = resume
 	}
 	return nil
+}
+
+func (s *Store) inLog(key store.Key) bool {
+	rec, _ := getRecord(s.db, key) // the write that follows reads it again, and reports an error
+	return rec.State != 0
 }

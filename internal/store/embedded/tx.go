@@ -37,24 +37,31 @@ func (tx *tx) record(key store.Key) *record {
 	return rec
 }
 
-// recordFor returns the event's record, or a new one that has no state yet.
-func (tx *tx) recordFor(event store.Event) *record {
-	if rec := tx.record(event.Key); rec != nil {
-		return rec
+// admitted gives an event that has just been let in its record. One that was
+// delivered before, and then forgotten or expired, starts over.
+func (tx *tx) admitted(rec *record, event store.Event) {
+	if rec.State == store.Delivered {
+		tx.erase(rec)
 	}
-	return &record{Event: event, First: tx.now}
+	if rec.State == 0 {
+		*rec = record{Event: event, First: tx.now, expiry: rec.expiry, stored: rec.stored}
+	}
 }
 
-func (tx *tx) save(rec *record) { tx.set(recordKey(rec.Event.Key), store.Encode(rec)) }
-
-func (tx *tx) expiry(key store.Key) int64 {
-	expiry, err := getExpiry(tx.batch, key)
-	tx.check(err)
-	return expiry
+func (tx *tx) save(rec *record) {
+	tx.set(recordKey(rec.position()), store.Encode(rec))
+	tx.saveID(rec)
 }
 
-func (tx *tx) remember(key store.Key, until int64) {
-	tx.set(idKey(key), binary.BigEndian.AppendUint64(nil, uint64(until)))
+func (tx *tx) saveID(rec *record) {
+	if id := (idEntry{rec.expiry, rec.First}); id != rec.stored {
+		tx.set(idKey(rec.Event.Key), id.encode())
+	}
+}
+
+func (tx *tx) erase(rec *record) {
+	tx.move(rec, 0)
+	tx.delete(recordKey(rec.position()))
 }
 
 // move puts a record in another state's indexes; state 0 takes it out of all.
@@ -110,13 +117,13 @@ func (tx *tx) hold(rec *record, payload store.Payload) {
 	copy(op.Value[payloadHeader+copy(op.Value[payloadHeader:], payload.Request):], payload.Body)
 	tx.check(op.Finish())
 	rec.PayloadSize, rec.Round, rec.RoundStart = uint32(size), 0, tx.now
-	tx.remember(rec.Event.Key, whileHeld)
+	rec.expiry = whileHeld
 	tx.schedule(rec, 0)
 }
 
 // finish remembers the id for the retention, and erases what was held.
 func (tx *tx) finish(rec *record, retention time.Duration) {
-	tx.remember(rec.Event.Key, tx.now+retention.Microseconds())
+	rec.expiry = tx.now + retention.Microseconds()
 	if rec.State.Held() {
 		tx.unschedule(rec)
 		tx.check(tx.batch.DeleteSized(payloadKey(rec.position()), rec.PayloadSize, nil))
@@ -125,17 +132,17 @@ func (tx *tx) finish(rec *record, retention time.Duration) {
 	}
 }
 
-// trace adds an attempt, and reports false if it is already there.
-func (rec *record) trace(attempt *store.Attempt) bool {
-	if slices.Contains(rec.Trace, *attempt) {
-		return false
-	}
+// has tells a settlement that is sent again from a new one.
+func (rec *record) has(attempt *store.Attempt) bool {
+	return attempt != nil && slices.Contains(rec.Trace, *attempt)
+}
+
+func (rec *record) trace(attempt *store.Attempt) {
 	if len(rec.Trace) == store.TraceLimit {
 		rec.Trace = slices.Delete(rec.Trace, 1, 2)
 	}
 	rec.Trace = append(rec.Trace, *attempt)
 	rec.Attempts++
-	return true
 }
 
 // trimFloors says, by state, where the index's live entries start. Searching
@@ -174,7 +181,7 @@ func (tx *tx) trimLog(limit int) {
 	slices.SortFunc(oldest, func(a, b entry) int { return store.NewestFirst(b.at, a.at) })
 	for _, e := range oldest[:min(excess, len(oldest))] {
 		tx.unlist(e.state, e.facets, e.at)
-		tx.delete(recordKey(e.at.Key()))
+		tx.delete(recordKey(e.at))
 		tx.floors[e.state] = e.at
 	}
 }

@@ -127,6 +127,11 @@ func (s *Store) failed() {
 
 // next returns nil, and ends the sender's turn, when nothing is queued.
 func (l *lane) next() []*step {
+	store.LetOthersJoin(func() int {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return len(l.queued)
+	})
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// A step whose caller has given up would only leave a claim that nobody settles.
@@ -144,6 +149,15 @@ func (l *lane) next() []*step {
 func (st *step) finish(reply any, err error) {
 	st.reply, st.err = reply, err
 	close(st.done)
+}
+
+func (st *step) succeeded() bool {
+	select {
+	case <-st.done:
+		return st.err == nil
+	default:
+		return false
+	}
 }
 
 // call is the steps of a batch that one script runs.
@@ -171,8 +185,7 @@ func group(batch []*step) (calls []*call) {
 
 // send runs a batch in one round trip, with its confirmation on the same connection.
 func (s *Store) send(srv *server, batch []*step) {
-	ctx, cancel := context.WithTimeout(context.Background(), store.Timeout)
-	defer cancel()
+	ctx := store.Deadline()
 	var confirm confirmation
 	if batch[0].holds {
 		batch, confirm = s.screen(ctx, srv, batch)

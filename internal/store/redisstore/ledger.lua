@@ -5,7 +5,7 @@
 -- ARGV is the format, the log's limit, then for each step its name, its number
 -- of arguments, and those. A step may be sent again after a lost reply.
 --
---   i<key>        "1" finished, "c<owner>" claimed, or "h<owner>" held
+--   i<key>        "1" finished, "c<owner>" claimed, or "h<durability><owner>" held
 --   p<key>        hash: a held event's request and body
 --   t<owner>      the keys that a take leased
 --   log           hash: key to record
@@ -36,12 +36,6 @@ local logged = false
 local function load(key)
   local packed = call('HGET', LOG, key)
   return packed and cmsgpack.unpack(packed)
-end
-
-local function load_or_new(key, event, facets)
-  -- Distinct times keep the log in arrival order.
-  now = now + 1
-  return load(key) or { 0, now, event, 0, 0, 0, 0, facets }
 end
 
 local function save(key, record)
@@ -79,6 +73,16 @@ local function move(key, record, state)
   record[STATE], logged = state, true
 end
 
+-- admitted gives an event that has just been let in its record. One that was
+-- delivered before, and then forgotten or expired, starts over.
+local function admitted(key, record, event, facets)
+  -- Distinct times keep the log in arrival order.
+  now = now + 1
+  if record and record[STATE] ~= DELIVERED then return record end
+  if record then move(key, record, 0) end
+  return { 0, now, event, 0, 0, 0, 0, facets }
+end
+
 local function is_held(record)
   return record[STATE] >= WAITING
 end
@@ -98,15 +102,17 @@ local function finish(key, record, retention)
   end
 end
 
--- trace adds an attempt, and returns false if it is already there.
-local function trace(record, attempt)
+-- has tells a settlement that is sent again from a new one.
+local function has(record, attempt)
   for i = TRACE, #record do
-    if record[i] == attempt then return false end
+    if record[i] == attempt then return true end
   end
+end
+
+local function trace(record, attempt)
   if #record == TRACE + TRACE_LIMIT - 1 then table.remove(record, TRACE + 1) end
   record[#record + 1] = attempt
   record[ATTEMPTS] = record[ATTEMPTS] + 1
-  return true
 end
 
 local function count_duplicate(key)
@@ -138,7 +144,7 @@ function steps.claim(key, owner, lease)
   if not id or id == mine then return ADMITTED end
   if id:sub(1, 1) == 'c' then return IN_PROGRESS end
   count_duplicate(key)
-  return id == '1' and DUPLICATE or HELD
+  return id == '1' and DUPLICATE or HELD + id:sub(2, 2)
 end
 
 -- WAIT and WAITAOF cover only what came before this connection's last write,
@@ -147,8 +153,8 @@ function steps.fence()
   return call('INCR', P .. 'fence')
 end
 
-function steps.enqueue(key, owner, event, facets, request, body)
-  local mine = 'h' .. owner
+function steps.enqueue(key, owner, durability, event, facets, request, body)
+  local mine = 'h' .. durability .. owner
   local id = call('SET', P .. 'i' .. key, mine, 'NX', 'GET')
   if id then
     if id:sub(1, 1) == 'c' then return IN_PROGRESS end
@@ -157,7 +163,7 @@ function steps.enqueue(key, owner, event, facets, request, body)
     count_duplicate(key)
     return DUPLICATE
   end
-  local record = load_or_new(key, event, facets)
+  local record = admitted(key, load(key), event, facets)
   record[ROUND], record[ROUND_START] = 0, now
   call('HSET', P .. 'p' .. key, 'request', request, 'body', body)
   call('ZADD', QUEUE, now_ms, key)
@@ -167,15 +173,17 @@ function steps.enqueue(key, owner, event, facets, request, body)
 end
 
 function steps.settle_claim(key, owner, state, attempt, retention, event, facets)
-  local owned = state ~= '1' and call('GET', P .. 'i' .. key) == 'c' .. owner
+  local accepted, record = state == '1', load(key)
+  -- A first acceptance counts whoever holds the claim, so it need not ask.
+  local owned = (record or not accepted) and call('GET', P .. 'i' .. key) == 'c' .. owner
   if owned then call('DEL', P .. 'i' .. key) end
-  if attempt == '' then return 0 end
-  local record = load_or_new(key, event, facets)
-  if not trace(record, attempt) then return 0 end
-  if state == '1' then
+  if attempt == '' or (record and has(record, attempt)) then return 0 end
+  if owned or not record then record = admitted(key, record, event, facets) end
+  trace(record, attempt)
+  if accepted then
     finish(key, record, retention)
     move(key, record, DELIVERED)
-  elseif owned or record[STATE] == 0 then
+  elseif record[STATE] == 0 then
     move(key, record, FAILED)
   end
   save(key, record)
@@ -185,7 +193,8 @@ end
 function steps.settle_job(key, owner, state, attempt, retention, retry_in)
   local record = load(key)
   -- An event dropped in mid-call stays erased.
-  if not record or (attempt ~= '' and not trace(record, attempt)) then return 0 end
+  if not record or has(record, attempt) then return 0 end
+  if attempt ~= '' then trace(record, attempt) end
   state = tonumber(state)
   if state == DELIVERED then
     finish(key, record, retention)

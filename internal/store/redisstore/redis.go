@@ -51,8 +51,10 @@ type Store struct {
 
 type partition struct {
 	prefix string
-	// askAt is when Take should next look here. Guarded by Store.mu.
-	askAt time.Time
+	// askAt is when Take should next look here, though not before restUntil.
+	// These three are guarded by Store.mu.
+	askAt, restUntil time.Time
+	down             bool
 }
 
 // Open prepares the store. It does not connect, so it succeeds while Redis is down.

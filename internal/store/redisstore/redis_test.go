@@ -115,7 +115,8 @@ func TestDurabilityIsNeverLowered(t *testing.T) {
 		refuses(s, store.DefaultDurability, "appendonly yes")
 		refuses(s, store.Replica, "needs a connected replica")
 		s.Equal(s.Counts(), []int{0, 0})
-		accepts(s, 0)
+		verdict, err := enqueue(s, "a", 0)
+		s.Equal([]any{verdict, err, s.Claim("a", "inline")}, []any{store.Admitted, nil, store.Duplicate})
 
 		server.Run("CONFIG", "SET", "appendonly", "yes", "appendfsync", "no")
 		refuses(s, store.AOF, "appendfsync always")

@@ -7,11 +7,12 @@ import (
 	"caddy-connect-verify/internal/store"
 )
 
-// held is the script's verdict on a claim for an id that the inbox holds.
+// held is the script's verdict on a claim for an id that the inbox holds, plus the durability asked for it.
 const held = store.InProgress + 1
 
 func (s *Store) stepOn(key store.Key, name string, args ...any) *step {
-	return &step{partition: s.partitionOf(key), name: name, args: append([]any{key[:]}, args...)}
+	// The spare room is for the arguments that Settle adds.
+	return &step{partition: s.partitionOf(key), name: name, args: append(append(make([]any, 0, len(args)+3), key[:]), args...)}
 }
 
 func (s *Store) stepOnEach(name string, args ...any) []*step {
@@ -32,11 +33,12 @@ func (s *Store) Claim(ctx context.Context, key store.Key, lease store.Lease) (st
 	if err := s.run(ctx, claim); err != nil {
 		return 0, err
 	}
-	if verdict := store.Verdict(claim.reply.(int64)); verdict != held {
+	verdict := store.Verdict(claim.reply.(int64))
+	if verdict < held {
 		return verdict, nil
 	}
 	// The write that holds it may never have been confirmed.
-	if err := s.run(ctx, &step{partition: claim.partition, name: "fence", holds: true, durability: s.durability}); err != nil {
+	if err := s.run(ctx, &step{partition: claim.partition, name: "fence", holds: true, durability: store.Durability(verdict - held)}); err != nil {
 		return 0, err
 	}
 	return store.Duplicate, nil
@@ -44,8 +46,9 @@ func (s *Store) Claim(ctx context.Context, key store.Key, lease store.Lease) (st
 
 // Enqueue implements store.Store.
 func (s *Store) Enqueue(ctx context.Context, event store.Event, payload store.Payload, owner string, durability store.Durability) (store.Verdict, error) {
-	enqueue := s.stepOn(event.Key, "enqueue", owner, store.Encode(event), event.Facets(), payload.Request, payload.Body)
-	enqueue.admits, enqueue.holds, enqueue.durability = true, true, s.required(durability)
+	durability = s.required(durability)
+	enqueue := s.stepOn(event.Key, "enqueue", owner, int(durability), store.Encode(event), event.Facets(), payload.Request, payload.Body)
+	enqueue.admits, enqueue.holds, enqueue.durability = true, true, durability
 	if err := s.run(ctx, enqueue); err != nil {
 		return 0, err
 	}

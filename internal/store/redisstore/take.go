@@ -8,22 +8,42 @@ import (
 	"caddy-connect-verify/internal/store"
 )
 
-// maxTake keeps a take's arguments within Lua's stack.
-const maxTake = 1000
+const (
+	// maxTake keeps a take's arguments within Lua's stack.
+	maxTake = 1000
+	// partitionsAtOnce keeps the scripts few; taking turns keeps it fair.
+	partitionsAtOnce = 4
+)
 
 // expect notes that a partition will have work after the delay.
 func (s *Store) expect(p *partition, delay time.Duration) {
 	at := time.Now().Add(delay)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if at.Before(p.restUntil) {
+		at = p.restUntil
+	}
 	if at.Before(p.askAt) {
 		p.askAt = at
 	}
 }
 
-// ready returns, in turn, up to n partitions that may have work. They count as
-// idle from here on, so that news which comes during the take is not overwritten.
-func (s *Store) ready(n int) (ready []*partition) {
+// noteHealth rests a partition that has come back. Leases may have run out
+// during its outage, and their instances need a moment to record their results.
+func (s *Store) noteHealth(p *partition, down bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p.down && !down {
+		p.restUntil = time.Now().Add(store.PollInterval)
+		p.askAt = p.restUntil
+	}
+	p.down = down
+}
+
+// takeSteps shares n among the next few partitions that may have work. They
+// count as idle from here on, so that news which comes meanwhile is not overwritten.
+func (s *Store) takeSteps(n int, lease store.Lease) []*step {
+	var ready []*partition
 	now := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -31,12 +51,20 @@ func (s *Store) ready(n int) (ready []*partition) {
 		s.turn = (s.turn + 1) % len(s.partitions)
 		if p := s.partitions[s.turn]; !p.askAt.After(now) {
 			p.askAt = now.Add(store.PollInterval)
-			if ready = append(ready, p); len(ready) == n {
+			if ready = append(ready, p); len(ready) == min(n, partitionsAtOnce) {
 				break
 			}
 		}
 	}
-	return ready
+	steps := make([]*step, len(ready))
+	for i, p := range ready {
+		share := (n + i) / len(ready)
+		if p.down {
+			share = 0
+		}
+		steps[i] = &step{partition: p, name: "take", args: []any{share, lease.Owner, milliseconds(lease.Duration)}}
+	}
+	return steps
 }
 
 func (s *Store) untilReady() time.Duration {
@@ -51,21 +79,11 @@ func (s *Store) untilReady() time.Duration {
 
 // Take implements store.Store. The jobs of shards that answer come with the error of any that does not.
 func (s *Store) Take(ctx context.Context, n int, lease store.Lease) (jobs []store.Job, _ time.Duration, failure error) {
-	// Few partitions at a time make for few scripts; the turn keeps it fair.
-	ready := s.ready(min(n, 4))
-	steps := make([]*step, len(ready))
-	for i, p := range ready {
-		share := (min(n, maxTake) + i) / len(ready)
-		steps[i] = &step{partition: p, name: "take", args: []any{share, lease.Owner, milliseconds(lease.Duration)}}
-	}
+	steps := s.takeSteps(min(n, maxTake), lease)
 	failure = s.run(ctx, steps...)
 	for _, st := range steps {
-		select {
-		case <-st.done:
-		default:
-			continue
-		}
-		if st.err != nil {
+		answered := st.succeeded()
+		if s.noteHealth(st.partition, !answered); !answered {
 			continue
 		}
 		reply := st.reply.([]any)

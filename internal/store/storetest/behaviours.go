@@ -159,6 +159,16 @@ var behaviours = map[string]func(*Subject){
 		s.Equal(s.Apply(store.Forget, "a"), true)
 		s.Equal(s.Enqueue(a), store.Admitted)
 	},
+	"an event that comes again after forget starts a new entry": func(s *Subject) {
+		s.Inline(a, store.Delivered)
+		s.Inline(b, store.Delivered)
+		s.Apply(store.Forget, "a")
+		s.Enqueue(a)
+		s.Equal([]any{s.IDs(store.Filter{}, 10), s.Record("a").Attempts}, []any{[]string{"a", "b"}, 0})
+		s.Apply(store.Forget, "b")
+		s.Inline(b, store.Delivered)
+		s.Equal([]any{s.IDs(store.Filter{}, 10), s.Record("b").Attempts, s.Claim("b", "x")}, []any{[]string{"b", "a"}, 1, store.Duplicate})
+	},
 	"an event dropped in mid-call stays erased": func(s *Subject) {
 		s.Enqueue(a)
 		_, owner := s.Await("a", time.Hour)

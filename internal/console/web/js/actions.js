@@ -66,15 +66,18 @@ export const togglePause = ({ name, paused }) =>
 
 /**
  * Yields the result of each step of bulk work, following the API's cursor.
+ * A dry run leaves in each selection where it started, so that the real one takes no later event.
  * @param {"replay" | "drop"} action
  * @param {Selection[]} selections
  * @param {boolean} dryRun
  */
 async function* steps(action, selections, dryRun) {
   for (const selection of selections) {
-    let cursor = "";
+    if (!dryRun && !selection.cursor) continue;
+    let cursor = selection.cursor ?? "";
     do {
       const result = await post(action, { ...selection, all: true, dry_run: dryRun, cursor });
+      selection.cursor ??= result.from;
       yield result;
       cursor = result.next;
     } while (cursor);
@@ -104,10 +107,11 @@ function describe(action, selections) {
  */
 export const applyToAll = (action, selections, noun) =>
   perform(async () => {
+    const counted = selections.map((selection) => ({ ...selection }));
     const { verb, doing, done, kind, consequence } = BULK[action];
     const total = await withProgress("Counting", async (progress) => {
       let found = 0;
-      for await (const { matched } of steps(action, selections, true)) {
+      for await (const { matched } of steps(action, counted, true)) {
         if (progress.stopped) return;
         found += matched;
         progress.report(`${count(found, noun)} so far`);
@@ -123,7 +127,7 @@ export const applyToAll = (action, selections, noun) =>
       let changed = 0;
       const tally = () => `${number(changed)} of ${count(total, noun)}`;
       try {
-        for await (const result of steps(action, selections, false)) {
+        for await (const result of steps(action, counted, false)) {
           changed += result.changed;
           if (progress.stopped) return `Stopped after ${tally()}`;
           progress.report(tally(), changed / total);

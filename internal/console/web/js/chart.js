@@ -61,7 +61,7 @@ export function chartView(endpoints) {
     h(
       "header",
       {},
-      h("h2", {}, "Answers to senders"),
+      h("h2", {}, "Outcomes"),
       h("p", {}, `Per minute · last ${minutes.length} minutes · ${scope} · this instance`),
       h("ul", { class: "legend" }, legend),
     ),
@@ -119,5 +119,5 @@ function breakdown(totals) {
   const rows = Object.entries(totals)
     .sort(([, a], [, b]) => b - a)
     .map(([code, value]) => h("li", { class: groupOf(code).tone }, h("code", {}, code), number(value)));
-  return h("ul", { class: "legend breakdown", "aria-label": "Answers by outcome" }, rows);
+  return h("ul", { class: "legend breakdown", "aria-label": "Count by outcome" }, rows);
 }

@@ -74,7 +74,7 @@
 
 /** @typedef {{endpoints: Endpoint[]}} Status */
 /** @typedef {{deliveries: Delivery[], next: string}} Page */
-/** @typedef {{matched: number, changed: number, next: string, skipped?: Record<string, string>}} Result */
+/** @typedef {{matched: number, changed: number, next: string, from?: string, skipped?: Record<string, string>}} Result */
 /** @typedef {{status: Status, deliveries: Page, delivery: Delivery, refusals: {refusals: Refusal[]}}} Reads */
 /** @typedef {{replay: Result, drop: Result, pause: Status, resume: Status}} Writes */
 
