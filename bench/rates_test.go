@@ -78,7 +78,7 @@ func BenchmarkObservability(b *testing.B) {
 		testbed.Edit{File: "settle.go", Old: "e.monitor.StoreLatency.Observe(time.Since(started).Seconds())"},
 		testbed.Edit{
 			File: "internal/store/embedded/settle.go", Old: "tx.settleClaim(settlement, owned)",
-			New: "_ = owned; tx.set(idKey(key), idEntry{expiry: tx.now + settlement.Retention.Microseconds()}.encode())",
+			New: "_ = owned; tx.saveID(&record{Event: settlement.Event, expiry: tx.now + settlement.Retention.Microseconds()})",
 		},
 		testbed.Edit{File: "internal/store/redisstore/ledger.lua", Old: "local accepted, record =", New: "if state == '1' then call('SET', P .. 'i' .. key, '1', 'PX', retention) return 1 end local accepted, record ="},
 	)

@@ -52,7 +52,7 @@ func (s *Store) tryAdmit(key store.Key, mine claim) (store.Verdict, <-chan struc
 	if other.written != nil {
 		return 0, other.written, nil
 	}
-	id, err := getID(s.db, key)
+	id, err := s.id(key)
 	switch {
 	case err != nil:
 		return 0, nil, err
@@ -66,6 +66,13 @@ func (s *Store) tryAdmit(key store.Key, mine claim) (store.Verdict, <-chan struc
 	}
 	put(&stripe.held, key, mine)
 	return store.Admitted, nil, nil
+}
+
+func (s *Store) id(key store.Key) (idEntry, error) {
+	if s.filters.lacks(key) {
+		return idEntry{}, nil
+	}
+	return getID(s.db, key)
 }
 
 func put[V any](m *map[store.Key]V, key store.Key, value V) {
@@ -119,7 +126,7 @@ func (s *Store) Enqueue(ctx context.Context, event store.Event, payload store.Pa
 
 // Seen implements store.Store.
 func (s *Store) Seen(_ context.Context, key store.Key) (bool, error) {
-	id, err := getID(s.db, key)
+	id, err := s.id(key)
 	return id.expiry > time.Now().UnixMicro(), err
 }
 

@@ -71,7 +71,7 @@ func (s *Store) commitGroups() {
 			group = append(group[:0], first)
 		}
 		store.LetOthersJoin(func() int { return len(s.writes) })
-		tx := &tx{batch: s.db.NewIndexedBatch(), summary: *s.summary.Load(), queue: &s.queue, floors: trimmed}
+		tx := &tx{batch: s.db.NewIndexedBatch(), summary: *s.summary.Load(), queue: &s.queue, filters: &s.filters, floors: trimmed}
 		for i := 0; i < len(group); i++ {
 			// Distinct times keep the log in arrival order.
 			clock = max(clock+1, time.Now().UnixMicro())

@@ -40,9 +40,10 @@ type Store struct {
 	Options
 	db *pebble.DB
 
-	claims [claimStripes]claimStripe
-	queue  queue
-	writes chan *write
+	claims  [claimStripes]claimStripe
+	queue   queue
+	filters filters
+	writes  chan *write
 	// summary is as of the last commit.
 	summary atomic.Pointer[summary]
 	full    atomic.Bool

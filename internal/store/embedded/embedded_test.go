@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -58,15 +59,50 @@ func TestExpiredIDsAreRemoved(t *testing.T) {
 	s.Inline(storetest.Event("remembered"), store.Delivered)
 	testbed.Must(t, db.write(ctx, func(tx *tx) {
 		for i := range 2*sweepBatch + 1 {
-			tx.set(idKey(store.KeyOf(fmt.Sprint(i))), idEntry{expiry: 1, first: 1}.encode())
+			tx.saveID(&record{Event: storetest.Event(fmt.Sprint(i)), First: 1, expiry: 1})
 		}
 	}, nil))
 	testbed.Eventually(t, "two ids are left", func() bool {
 		left := 0
 		testbed.Must(t, each(db.db, []byte{idSpace}, []byte{idSpace + 1}, false, func(_, _ []byte) bool { left++; return true }))
-		return left == 2
+		return left == 2 && db.summary.Load().IDs == 2
 	})
 	s.Equal([]any{s.Claim("held", "x"), s.Claim("remembered", "x")}, []any{store.Duplicate, store.Duplicate})
+}
+
+func TestNoIDIsForgottenWhileTheFilterIsRebuilt(t *testing.T) {
+	s := storetest.New(t, opener(t.TempDir(), nil), "a", 10)
+	db := s.Store.(*Store)
+	var writers sync.WaitGroup
+	var written atomic.Int32
+	for range 8 {
+		writers.Go(func() {
+			for written.Load() < 3000 {
+				id := fmt.Sprint(written.Add(1))
+				if _, err := db.Enqueue(ctx, storetest.Event(id), storetest.Payload(id), id, 0); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	for written.Load() < 3000 {
+		before := int(written.Load()) - 100
+		testbed.Must(t, db.sweep())
+		for i := 1; i < before; i++ {
+			if key := store.KeyOf(fmt.Sprint(i)); db.filters.lacks(key) && s.Record(fmt.Sprint(i)).State != 0 && db.filters.lacks(key) {
+				t.Fatalf("id %d is not in the filter", i)
+			}
+		}
+	}
+	writers.Wait()
+	falsePositives := 0
+	for i := range int(written.Load()) {
+		s.Equal(s.Claim(fmt.Sprint(i+1), "x"), store.Duplicate)
+		if !db.filters.lacks(store.KeyOf(fmt.Sprint("new", i))) {
+			falsePositives++
+		}
+	}
+	s.Equal(falsePositives < 30, true)
 }
 
 func TestWhatWasAcknowledgedSurvivesAPowerCut(t *testing.T) {

@@ -56,6 +56,7 @@ type summary struct {
 	// Count is indexed by state.
 	Count  [store.Dead + 1]int `cbor:"1,keyasint"`
 	Paused bool                `cbor:"2,keyasint"`
+	IDs    int                 `cbor:"3,keyasint"`
 }
 
 // record is a log entry. Its times are unix microseconds.
@@ -125,7 +126,7 @@ func getID(r pebble.Reader, key store.Key) (idEntry, error) {
 // getRecord returns a record with no state if the log has no entry for key.
 func getRecord(r pebble.Reader, key store.Key) (*record, error) {
 	id, err := getID(r, key)
-	rec := &record{expiry: id.expiry, stored: id}
+	rec := &record{First: id.first, expiry: id.expiry, stored: id}
 	if id.first != 0 {
 		err = getDecoded(r, recordKey(store.PositionOf(id.first, key)), rec)
 	}

@@ -20,10 +20,7 @@ const (
 	// measureEvery is how many bytes may be written between looks at the disk.
 	measureEvery = 256 << 10
 
-	// A sweep reads every id, so the pause after it is this many times its length.
-	sweepPause      = 1000
-	maxSweepPause   = time.Hour
-	sweepBatch      = 1000
+	// reclaimInterval is the least time between compactions on a full disk.
 	reclaimInterval = 5 * time.Second
 )
 
@@ -77,8 +74,8 @@ func (s *Store) keepHouse() {
 		s.measureSpace()
 		err := s.flushDuplicates(s.closing)
 		now := time.Now()
-		if err == nil && now.After(nextSweep) {
-			err = s.sweep(now)
+		if err == nil && (now.After(nextSweep) || s.outgrown()) {
+			err = s.sweep()
 			nextSweep = now.Add(min(maxSweepPause, sweepPause*time.Since(now)))
 		}
 		// With new events refused, nothing else would set off the compaction that frees room.
@@ -90,41 +87,4 @@ func (s *Store) keepHouse() {
 			s.Logger.Error("the embedded store's upkeep failed", zap.Error(err))
 		}
 	}
-}
-
-// sweep deletes the ids that have expired and have left the log.
-func (s *Store) sweep(now time.Time) error {
-	for from := []byte{idSpace}; from != nil; {
-		var expired []store.Key
-		var resume []byte
-		err := each(s.db, from, []byte{idSpace + 1}, false, func(key, value []byte) bool {
-			if len(expired) == sweepBatch {
-				resume = idKey(store.Key(key[1:]))
-			} else if decodeID(value).expiry <= now.UnixMicro() && !s.inLog(store.Key(key[1:])) {
-				expired = append(expired, store.Key(key[1:]))
-			}
-			return resume == nil && s.closing.Err() == nil
-		})
-		if err != nil || len(expired) == 0 {
-			return err
-		}
-		err = s.write(s.closing, func(tx *tx) {
-			for _, key := range expired {
-				// The id may have come again since it was read.
-				if rec := tx.record(key); rec.State == 0 && rec.expiry <= tx.now {
-					tx.delete(idKey(key))
-				}
-			}
-		}, nil)
-		if err != nil {
-			return err
-		}
-		from = resume
-	}
-	return nil
-}
-
-func (s *Store) inLog(key store.Key) bool {
-	rec, _ := getRecord(s.db, key) // the write that follows reads it again, and reports an error
-	return rec.State != 0
 }

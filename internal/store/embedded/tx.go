@@ -20,6 +20,7 @@ type tx struct {
 	summary summary
 	floors  trimFloors
 	erased  bool
+	filters *filters
 
 	queue *queue
 	// What the queue learns once the group is durable.
@@ -32,6 +33,9 @@ func (tx *tx) set(key, value []byte) { tx.check(tx.batch.Set(key, value, nil)) }
 func (tx *tx) delete(key []byte)     { tx.check(tx.batch.Delete(key, nil)) }
 
 func (tx *tx) record(key store.Key) *record {
+	if tx.filters.lacks(key) {
+		return &record{Event: store.Event{Key: key}}
+	}
 	rec, err := getRecord(tx.batch, key)
 	tx.check(err)
 	return rec
@@ -54,6 +58,10 @@ func (tx *tx) save(rec *record) {
 }
 
 func (tx *tx) saveID(rec *record) {
+	if rec.stored == (idEntry{}) {
+		tx.summary.IDs++
+		tx.filters.add(rec.Event.Key)
+	}
 	if id := (idEntry{rec.expiry, rec.First}); id != rec.stored {
 		tx.set(idKey(rec.Event.Key), id.encode())
 	}
