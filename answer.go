@@ -1,7 +1,6 @@
 package connectverify
 
 import (
-	"encoding/json"
 	"maps"
 	"net/http"
 	"strconv"
@@ -18,14 +17,6 @@ import (
 // retryAfter is the seconds after which a sender may try a 503 again.
 const retryAfter = "5"
 
-// problem is an RFC 9457 body.
-type problem struct {
-	Title  string       `json:"title"`
-	Status int          `json:"status"`
-	Code   outcome.Code `json:"code"`
-	Detail string       `json:"detail"`
-}
-
 // refuse answers a request that stopped at one of the checks.
 func (d *delivery) refuse(rejection *outcome.Rejection) {
 	if rejection.Code.Accepted() {
@@ -41,17 +32,16 @@ func (d *delivery) refuse(rejection *outcome.Rejection) {
 			d.w.Header().Set("Connection", "close")
 		}
 	}
-	d.sendProblem(outcome.Statuses[rejection.Code], rejection)
+	d.sendProblem(rejection)
 }
 
-func (d *delivery) sendProblem(status int, rejection *outcome.Rejection) {
-	h := d.w.Header()
+func (d *delivery) sendProblem(rejection *outcome.Rejection) {
+	h, status := d.w.Header(), rejection.Status
 	h["Content-Type"] = []string{"application/problem+json"}
 	if status == http.StatusServiceUnavailable {
 		h["Retry-After"] = []string{retryAfter}
 	}
-	body, _ := json.Marshal(problem{http.StatusText(status), status, rejection.Code, rejection.Detail}) // strings always encode
-	d.send(status, rejection.Code, append(body, '\n'), rejection.String())
+	d.send(status, rejection.Code, rejection.Problem(), rejection.String())
 }
 
 // acknowledge gives a 200 that the app had no part in.
@@ -67,7 +57,7 @@ func (d *delivery) relay(reply *reply) {
 		d.w.Header().Set("Connection", "close")
 	}
 	if reply.ours != nil {
-		d.sendProblem(reply.oursStatus, reply.ours)
+		d.sendProblem(reply.ours)
 	} else {
 		delete(reply.header, "Trailer")
 		if reply.body == nil {

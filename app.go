@@ -45,6 +45,11 @@ var (
 	longestCall atomic.Int64
 )
 
+// gcHeadroom is never touched, so it takes no memory itself. Caddy's heap is so
+// small that under load it is collected several times a second, which is a
+// tenth of an event's cost. Pebble's caches have the same effect as this.
+var gcHeadroom = sync.OnceValue(func() []byte { return make([]byte, 32<<20) })
+
 // running returns the app of the current config, or nil.
 func running() *App {
 	started.Lock()
@@ -136,6 +141,9 @@ func (a *App) Start() error {
 			return fmt.Errorf("endpoint %s: %w", e.options.Name, err)
 		}
 		longestCall.Store(max(longestCall.Load(), int64(e.options.Timeout)))
+	}
+	if !slices.ContainsFunc(a.endpoints, func(e *endpoint) bool { return e.options.Redis == nil }) {
+		gcHeadroom()
 	}
 	if previous := running(); previous != nil {
 		a.inherit(previous)

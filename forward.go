@@ -32,10 +32,9 @@ type verifiedKey struct{}
 type reply struct {
 	store.Attempt
 	// ours is what the sender gets in place of the app's answer, if that would mislead it.
-	ours       *outcome.Rejection
-	oursStatus int
-	header     http.Header
-	body       []byte
+	ours   *outcome.Rejection
+	header http.Header
+	body   []byte
 	// late marks an acceptance that came after the timeout had been reported.
 	late bool
 }
@@ -92,7 +91,7 @@ func (e *endpoint) classify(rec *recorder, err error) *reply {
 	defer rec.mu.Unlock()
 	r := &reply{
 		Attempt: store.Attempt{Started: rec.started.UnixMicro(), Duration: time.Since(rec.started), Outcome: outcome.UpstreamFailed, Status: rec.status},
-		header:  rec.sent, oursStatus: http.StatusBadGateway,
+		header:  rec.sent,
 	}
 	e.monitor.AppLatency.Observe(r.Duration.Seconds())
 	if err == nil && rec.body.Len() <= maxReply {
@@ -108,7 +107,8 @@ func (e *endpoint) classify(rec *recorder, err error) *reply {
 	case status != 0:
 		r.ours = outcome.Reject(outcome.UpstreamFailed, "the app answered %d, which is neither acceptance nor a verdict on the event; check its route for this path", status)
 	case errors.Is(err, context.DeadlineExceeded), handlerErr.StatusCode == http.StatusGatewayTimeout:
-		r.ours, r.oursStatus = outcome.Reject(outcome.UpstreamFailed, "the app did not answer in time; make it answer sooner, or raise timeout from %v", time.Duration(e.options.Timeout)), http.StatusGatewayTimeout
+		r.ours = outcome.Reject(outcome.UpstreamFailed, "the app did not answer in time; make it answer sooner, or raise timeout from %v", time.Duration(e.options.Timeout))
+		r.ours.Status = http.StatusGatewayTimeout
 	case err != nil:
 		if handlerErr.Err != nil {
 			err = handlerErr.Err

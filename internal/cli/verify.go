@@ -76,7 +76,7 @@ func (v *verify) run(cmd *cobra.Command) error {
 		if keyErr != nil {
 			fallback = keyErr.Error()
 		}
-		rejection.Detail = cmp.Or(v.codec.Diagnose(header, body, v.secret), fallback)
+		rejection = outcome.Reject(rejection.Code, "%s", cmp.Or(v.codec.Diagnose(header, body, v.secret), fallback))
 	}
 	if step("signature", rejection, "ok"); !passed {
 		return silently(cmd)

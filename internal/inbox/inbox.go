@@ -40,42 +40,71 @@ func Poke(wake chan struct{}) {
 	}
 }
 
+// slotPatience is how long a job taken ahead may wait for a worker. Its lease
+// has only that much to spare.
+const slotPatience = 250 * time.Millisecond
+
+// run is the state of Run.
+type run struct {
+	*Inbox
+	// slots has an entry for each running call.
+	slots      chan struct{}
+	finished   atomic.Int64
+	idle       chan func()
+	unrecorded sync.WaitGroup
+}
+
 // Run delivers until ctx ends, and returns once the running calls are recorded.
 func (in *Inbox) Run(ctx context.Context) {
-	var unrecorded sync.WaitGroup
-	defer unrecorded.Wait()
-	// A slot is taken for each running call.
-	slots := make(chan struct{}, in.Workers)
-	idle := make(chan func())
-	defer close(idle)
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for {
-		select {
-		case slots <- struct{}{}:
-		case <-ctx.Done():
-			return
-		}
-		if ctx.Err() != nil {
-			return
-		}
+	r := &run{Inbox: in, slots: make(chan struct{}, in.Workers), idle: make(chan func())}
+	defer r.unrecorded.Wait()
+	defer close(r.idle)
+	for ahead := 0; r.occupy(ctx); {
 		// Only this loop fills slots, so those that are free now stay free.
-		lease := store.NewLease(in.Timeout)
-		jobs, wait := in.take(in.Workers-len(slots)+1, lease)
-		<-slots
-		for _, job := range jobs {
-			slots <- struct{}{}
-			unrecorded.Add(1)
-			dispatch(idle, func() { in.attempt(job, lease, slots, &unrecorded) })
-		}
+		<-r.slots
+		lease, before := store.NewLease(in.Timeout), r.finished.Load()
+		jobs, wait := in.take(in.Workers-len(r.slots)+ahead, lease)
+		// As many calls are likely to finish during the next take, so it fetches their successors too.
+		ahead = min(2*int(r.finished.Load()-before), in.Workers)
+		r.start(ctx, jobs, lease)
 		if wait > 0 {
-			timer.Reset(wait)
+			ahead = 0
 			select {
-			case <-timer.C:
+			case <-time.After(wait):
 			case <-in.Wake:
 			case <-ctx.Done():
 			}
 		}
+	}
+}
+
+// occupy takes a slot, unless ctx ends first.
+func (r *run) occupy(ctx context.Context) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	select {
+	case r.slots <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// start gives each job a worker, or else puts it back at no cost to it.
+func (r *run) start(ctx context.Context, jobs []store.Job, lease store.Lease) {
+	ctx, cancel := context.WithTimeout(ctx, slotPatience)
+	defer cancel()
+	for _, job := range jobs {
+		r.unrecorded.Add(1)
+		if r.occupy(ctx) {
+			dispatch(r.idle, func() { r.attempt(job, lease) })
+			continue
+		}
+		go func() {
+			defer r.unrecorded.Done()
+			r.record(store.Settlement{Event: job.Event, Owner: lease.Owner, State: store.Waiting})
+		}()
 	}
 }
 
@@ -105,29 +134,35 @@ func dispatch(idle chan func(), work func()) {
 	}
 }
 
-func (in *Inbox) attempt(job store.Job, lease store.Lease, slots chan struct{}, unrecorded *sync.WaitGroup) {
+func (r *run) attempt(job store.Job, lease store.Lease) {
 	var reported atomic.Bool
-	in.Deliver(job, func(result Result) {
+	r.Deliver(job, func(result Result) {
 		if reported.Swap(true) {
-			in.settle(job, lease, result)
+			r.settle(job, lease, result)
 			return
 		}
 		// The next call need not wait for this one's fsync.
-		<-slots
+		<-r.slots
+		r.finished.Add(1)
 		go func() {
-			defer unrecorded.Done()
-			in.settle(job, lease, result)
+			defer r.unrecorded.Done()
+			r.settle(job, lease, result)
 		}()
 	})
 }
 
 func (in *Inbox) settle(job store.Job, lease store.Lease, result Result) {
-	settlement := store.Settlement{Event: job.Event, Owner: lease.Owner, Held: true, Attempt: result.Attempt, Retention: in.Retention}
+	settlement := store.Settlement{Event: job.Event, Owner: lease.Owner, Attempt: result.Attempt}
 	if result.Attempt == nil {
 		settlement.State, settlement.RetryIn = store.Waiting, in.strandedDelay()
 	} else {
 		settlement.State, settlement.RetryIn = in.Next(job, result)
 	}
+	in.record(settlement)
+}
+
+func (in *Inbox) record(settlement store.Settlement) {
+	settlement.Held, settlement.Retention = true, in.Retention
 	in.Record(settlement)
 	if settlement.State == store.Waiting {
 		Poke(in.Wake)

@@ -50,7 +50,10 @@ type Body struct {
 	Bytes []byte
 
 	budget    *Budget
+	declared  int64
 	interrupt func()
+	// left closes when the body stops arriving.
+	left chan struct{}
 	// Guarded by budget.mu.
 	charged int64
 	since   time.Time
@@ -67,7 +70,7 @@ func (b *Budget) Read(r io.Reader, declared, limit int64, interrupt func()) (*Bo
 	if declared >= 0 {
 		limit = declared
 	}
-	body := &Body{budget: b, interrupt: interrupt}
+	body := &Body{budget: b, declared: declared, interrupt: interrupt}
 	// The spare byte shows whether the reader goes on past the limit.
 	err := body.fill(r, limit+1)
 	if body.finish() {
@@ -110,35 +113,45 @@ func (body *Body) fill(r io.Reader, room int64) error {
 	}
 }
 
-// charge raises the body's share to size. If the budget is spent, bodies that
-// are larger or stalled, and still arriving, give way.
+// charge raises the body's share to size, and returns once that memory is really free.
 func (body *Body) charge(size int64) bool {
+	evicted, ok := body.reserve(size)
+	for _, other := range evicted {
+		<-other.left
+	}
+	return ok
+}
+
+// reserve takes from the budget. If that is spent, bodies still arriving give
+// way: those that have stalled, and those that hold more than this one will.
+func (body *Body) reserve(size int64) (evicted []*Body, ok bool) {
 	b := body.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if body.evicted {
-		return false
+		return nil, false
 	}
 	now, more := time.Now(), size-body.charged
 	for next := b.arriving.Front(); next != nil && b.free < more; {
 		other := next.Value.(*Body)
 		next = next.Next()
-		if other != body && (other.charged > size || now.Sub(other.since) > stalledAfter) {
+		if other != body && (other.charged > max(size, body.declared+1) || now.Sub(other.since) > stalledAfter) {
 			b.arriving.Remove(other.place)
 			b.free += other.charged
 			other.charged, other.evicted = 0, true
 			other.interrupt()
+			evicted = append(evicted, other)
 		}
 	}
 	if b.free < more {
-		return false
+		return evicted, false
 	}
 	b.free -= more
 	body.charged = size
 	if body.place == nil {
-		body.since, body.place = now, b.arriving.PushBack(body)
+		body.since, body.place, body.left = now, b.arriving.PushBack(body), make(chan struct{})
 	}
-	return true
+	return evicted, true
 }
 
 // finish ends the time in which the body can be evicted, and reports whether it was.
@@ -149,6 +162,10 @@ func (body *Body) finish() (evicted bool) {
 	body.budget.mu.Lock()
 	defer body.budget.mu.Unlock()
 	body.budget.arriving.Remove(body.place)
+	if body.evicted {
+		body.Bytes = nil
+	}
+	close(body.left)
 	return body.evicted
 }
 

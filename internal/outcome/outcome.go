@@ -3,8 +3,10 @@
 package outcome
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"sync"
 )
 
 // Header carries the code on every answer.
@@ -71,7 +73,25 @@ type Rejection struct {
 	Code   Code
 	Detail string
 	// Cause is for the log alone, since it may name hosts and files.
-	Cause error
+	Cause  error
+	Status int
+
+	once    sync.Once
+	problem []byte
+}
+
+// Problem is the RFC 9457 body of the answer.
+func (r *Rejection) Problem() []byte {
+	r.once.Do(func() {
+		body, _ := json.Marshal(struct { // strings always encode
+			Title  string `json:"title"`
+			Status int    `json:"status"`
+			Code   Code   `json:"code"`
+			Detail string `json:"detail"`
+		}{http.StatusText(r.Status), r.Status, r.Code, r.Detail})
+		r.problem = append(body, '\n')
+	})
+	return r.problem
 }
 
 // Because adds the cause.
@@ -90,5 +110,5 @@ func (r *Rejection) String() string {
 
 // Reject builds a Rejection.
 func Reject(code Code, format string, args ...any) *Rejection {
-	return &Rejection{Code: code, Detail: fmt.Sprintf(format, args...)}
+	return &Rejection{Code: code, Status: Statuses[code], Detail: fmt.Sprintf(format, args...)}
 }

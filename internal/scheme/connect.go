@@ -22,7 +22,7 @@ const (
 	ConnectTestHeader = "Connect-Test"
 )
 
-var envelopeFields = []string{"id", "type", "createdAt", "apiVersion", "data"}
+var envelopeFields = []string{"id", "type", "createdAt", "apiVersion", "data", "data.workspaceId"}
 
 // ReadEnvelope reads a Connect event whose signature held. With a rejection
 // comes as much of the event as was readable, for the log.
@@ -35,13 +35,9 @@ func ReadEnvelope(body []byte, pins []string) (Event, *outcome.Rejection) {
 	if rejection := checkLengths(v.ID, v.Type, v.CreatedAt, v.APIVersion); rejection != nil {
 		return Event{}, rejection
 	}
-	data := values[4]
-	event := Event{ID: v.ID, Identity: v.ID, Type: v.Type, Verified: v}
-	if workspace, err := Pick(data, "workspaceId"); err == nil {
-		event.Workspace = stringOf(workspace[0])
-		event.Workspace = event.Workspace[:min(len(event.Workspace), maxField)]
-		event.Verified.Test = strings.HasPrefix(event.Workspace, TestWorkspacePrefix)
-	}
+	data, workspace := values[4], stringOf(values[5])
+	v.Test = strings.HasPrefix(workspace, TestWorkspacePrefix)
+	event := Event{ID: v.ID, Identity: v.ID, Type: v.Type, Workspace: workspace[:min(len(workspace), maxField)], Verified: v}
 
 	// The version comes first: a new one may change the rest, and must be retried.
 	admitted := slices.Contains(pins, v.APIVersion) || slices.Contains(pins, AnyVersion)

@@ -2,7 +2,6 @@ package scheme
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -12,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"caddy-connect-verify/internal/outcome"
 )
@@ -82,9 +83,9 @@ func (c *Codec) ReadEvent(h http.Header, body []byte, timestamp string) (Event, 
 func (c *Codec) idAndType(h http.Header, body []byte) (id, eventType string, err error) {
 	idPaths, typePaths := c.ID.paths(), c.Type.paths()
 	if paths := slices.Concat(idPaths, typePaths); len(paths) > 0 {
-		var texts []string
-		if texts, err = lookUpEach(body, paths); err == nil {
-			id, eventType = cmp.Or(texts[:len(idPaths)]...), cmp.Or(texts[len(idPaths):]...)
+		var values []jsontext.Value
+		if values, err = Pick(body, paths...); err == nil {
+			id, eventType = firstText(values[:len(idPaths)]), firstText(values[len(idPaths):])
 		}
 	}
 	switch c.ID.From {

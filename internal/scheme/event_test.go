@@ -108,18 +108,21 @@ func FuzzPick(f *testing.F) {
 	f.Add(testbed.Event("a", "b", `{"id":[1,{"x":null}]}`))
 	f.Add(`{"id":"x","\u0069d" : "\ud83d\ude00" } `)
 	f.Add(`{"id":1,}`)
+	f.Add(`{"data":{"id":1},"data":{},"data.id":2}`)
 	f.Fuzz(func(t *testing.T, document string) {
 		var want map[string]json.RawMessage
 		wantErr := json.Unmarshal(TrimBOM([]byte(document)), &want)
 		buffer := []byte(document)
-		got, err := Pick(buffer, "id")
+		got, err := Pick(buffer, "id", "data.id", "data")
+		var nested map[string]json.RawMessage
+		_ = json.Unmarshal(want["data"], &nested)
 		switch {
 		case string(buffer) != document:
 			t.Fatal("the signed bytes were changed")
 		case (err == nil) != (wantErr == nil && want != nil):
 			t.Fatalf("got %v, the standard library %v", err, wantErr)
-		case err == nil && string(got[0]) != string(want["id"]):
-			t.Fatalf("got %s, the standard library %s", got[0], want["id"])
+		case err == nil && (string(got[0]) != string(want["id"]) || string(got[1]) != string(nested["id"]) || string(got[2]) != string(want["data"])):
+			t.Fatalf("got %s, the standard library %s", got, want)
 		}
 	})
 }

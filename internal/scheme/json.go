@@ -2,11 +2,10 @@ package scheme
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -14,44 +13,74 @@ import (
 // An event that the app's parser would take must not be refused here.
 var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
 // TrimBOM returns text without its byte order mark.
 func TrimBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
 
-// Pick checks that document is one JSON object and returns the named members
-// without copying them; an absent one is nil. Of repeated names the last
-// counts, as in most apps' parsers. Its errors quote nothing from document.
-func Pick(document []byte, names ...string) ([]jsontext.Value, error) {
-	document = TrimBOM(document)
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(document), lenient...)
-	if token, err := decoder.ReadToken(); err != nil || token.Kind() != '{' {
+// Pick checks that document is one JSON object, and in the same pass finds the
+// values at the dotted paths, without copying them; an absent one is nil. Of
+// repeated names the last counts, as in most apps' parsers. Its errors quote
+// nothing from document.
+func Pick(document []byte, paths ...string) ([]jsontext.Value, error) {
+	p := picker{document: TrimBOM(document), paths: paths, values: make([]jsontext.Value, len(paths))}
+	p.Decoder = decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(p.Decoder)
+	p.Reset(bytes.NewBuffer(p.document), lenient...)
+	if p.PeekKind() != '{' {
 		return nil, errors.New("is not a JSON object")
 	}
-	values := make([]jsontext.Value, len(names))
-	var name []byte
-	for decoder.PeekKind() != '}' {
-		quoted, err := decoder.ReadValue()
+	if err := p.object(make([]byte, 0, 64)); err != nil {
+		return nil, syntaxError(err)
+	}
+	if _, err := p.ReadToken(); err != io.EOF { //nolint:errorlint // a wrapped EOF is a cut-off second value
+		return nil, errors.New("goes on after its JSON object")
+	}
+	return p.values, nil
+}
+
+type picker struct {
+	*jsontext.Decoder
+	document []byte
+	paths    []string
+	values   []jsontext.Value
+}
+
+// object reads the object whose members' paths start with prefix.
+func (p *picker) object(prefix []byte) error {
+	if _, err := p.ReadToken(); err != nil {
+		return err
+	}
+	for p.PeekKind() != '}' {
+		name, err := p.ReadValue()
 		if err != nil {
-			return nil, syntaxError(err)
+			return err
 		}
-		name, _ = jsontext.AppendUnquote(name[:0], quoted)
-		value, err := decoder.ReadValue()
+		path, _ := jsontext.AppendUnquote(prefix, name)
+		// A name with a dot in it must not pass for a path.
+		plain, inside := bytes.IndexByte(path[len(prefix):], '.') < 0, false
+		for i, wanted := range p.paths {
+			if plain && len(wanted) > len(path) && wanted[len(path)] == '.' && wanted[:len(path)] == string(path) {
+				p.values[i], inside = nil, true
+			}
+		}
+		start := p.InputOffset()
+		if inside && p.PeekKind() == '{' {
+			err = p.object(append(path, '.'))
+		} else {
+			_, err = p.ReadValue()
+		}
 		if err != nil {
-			return nil, syntaxError(err)
+			return err
 		}
-		for i := range names {
-			if names[i] == string(name) {
-				end := int(decoder.InputOffset())
-				values[i] = document[end-len(value) : end]
+		for i, wanted := range p.paths {
+			if plain && wanted == string(path) {
+				p.values[i] = bytes.TrimLeft(p.document[start:p.InputOffset()], ": \t\r\n")
 			}
 		}
 	}
-	if _, err := decoder.ReadToken(); err != nil {
-		return nil, syntaxError(err)
-	}
-	if _, err := decoder.ReadToken(); err != io.EOF { //nolint:errorlint // a wrapped EOF is a cut-off second value
-		return nil, errors.New("goes on after its JSON object")
-	}
-	return values, nil
+	_, err := p.ReadToken()
+	return err
 }
 
 func syntaxError(err error) error {
@@ -67,38 +96,19 @@ func stringOf(value jsontext.Value) string {
 	if value.Kind() != '"' {
 		return ""
 	}
-	text, _ := jsontext.AppendUnquote(nil, value)
+	text, _ := jsontext.AppendUnquote(make([]byte, 0, 64), value)
 	return string(text)
 }
 
-// lookUp returns the string or number at the first of the dotted paths that
-// has one. A number keeps its digits: as a float, two large ids could be equal.
-func lookUp(document []byte, paths []string) (string, error) {
-	texts, err := lookUpEach(document, paths)
-	return cmp.Or(texts...), err
-}
-
-// lookUpEach reads the whole document once, however many paths there are.
-func lookUpEach(document []byte, paths []string) ([]string, error) {
-	heads := make([]string, len(paths))
-	for i, path := range paths {
-		heads[i], _, _ = strings.Cut(path, ".")
-	}
-	values, err := Pick(document, heads...)
-	if err != nil {
-		return nil, err
-	}
-	texts := make([]string, len(paths))
-	for i, value := range values {
-		_, rest, nested := strings.Cut(paths[i], ".")
-		switch {
-		case nested:
-			texts[i], _ = lookUp(value, []string{rest})
-		case value.Kind() == '0':
-			texts[i] = string(value)
-		default:
-			texts[i] = stringOf(value)
+// firstText returns the first of the values that is a string or a number. A
+// number keeps its digits: as a float, two large ids could be equal.
+func firstText(values []jsontext.Value) string {
+	for _, value := range values {
+		if value.Kind() == '0' {
+			return string(value)
+		} else if text := stringOf(value); text != "" {
+			return text
 		}
 	}
-	return texts, nil
+	return ""
 }

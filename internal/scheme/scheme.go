@@ -18,6 +18,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"caddy-connect-verify/internal/outcome"
 )
 
 // Scheme describes how a sender signs, and where it puts an event's id and type.
@@ -99,6 +101,8 @@ type Codec struct {
 	signsID    bool
 	signsType  bool
 	headerName string
+	// mismatch is made once, since a flood of forgeries is all this.
+	mismatch *outcome.Rejection
 }
 
 // segment is a piece of the signed string: the body, the timestamp, a header or text.
@@ -161,6 +165,8 @@ func (s Scheme) Compile() (*Codec, error) {
 		return nil, err
 	}
 	c.headerName = s.Header[0]
+	c.mismatch = outcome.Reject(outcome.InvalidSignature,
+		"no signature in %s matches this body under a configured secret; check the secret, and that nothing on the way changes the body", c.headerName)
 	c.Header = canonical(s.Header)
 	for _, source := range []*Source{&c.Timestamp, &c.ID, &c.Type} {
 		if source.From == FromHeader {

@@ -34,8 +34,7 @@ func (c *Codec) Verify(h http.Header, body []byte, keys [][]byte) (Signature, *o
 			}
 		}
 	}
-	return Signature{}, outcome.Reject(outcome.InvalidSignature,
-		"no signature in %s matches this body under a configured secret; check the secret, and that nothing on the way changes the body", c.headerName)
+	return Signature{}, c.mismatch
 }
 
 // parse reads the timestamp and the candidate digests. Parts of other kinds

@@ -44,8 +44,8 @@ func (c *Codec) SignedTime(signature Signature, body []byte) string {
 	if c.Timestamp.From != FromBody {
 		return signature.Timestamp
 	}
-	text, _ := lookUp(body, c.Timestamp.Names)
-	return text
+	values, _ := Pick(body, c.Timestamp.Names...)
+	return firstText(values)
 }
 
 // CheckWindow refuses a signed time further than tolerance from now, and

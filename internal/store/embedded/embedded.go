@@ -87,10 +87,15 @@ func Open(o Options) (*Store, error) {
 		FS:                 vfs.OnDiskFull(o.FS, s.awaitSpace),
 		Logger:             quietLogger{o.Logger.Sugar()},
 		FormatMajorVersion: pebble.FormatValueSeparation, // pinned, so that a library upgrade does not change what is on disk
-		MemTableSize:       8 << 20,
-		CacheSize:          32 << 20, // the memtables come out of this
+		MemTableSize:       6 << 20,
+		CacheSize:          26 << 20, // the memtables come out of this
+		// The id filter spares most reads, so more tables may wait for one compaction.
+		L0CompactionThreshold: 10,
+		L0StopWritesThreshold: 40,
 	}
 	options.Experimental.SpanPolicyFunc = splitBySpace
+	// Every write also trims the log. Compacting early for those deletions would double the work.
+	options.Experimental.TombstoneDenseCompactionThreshold = -1
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	var err error
 	if s.db, err = pebble.Open(path, options); errors.Is(err, syscall.EAGAIN) {
