@@ -82,7 +82,8 @@ func (d *delivery) send(status int, code outcome.Code, body []byte, cause string
 	h["Content-Length"] = []string{strconv.Itoa(len(body))}
 	d.w.WriteHeader(status)
 	if len(body) > 0 {
-		_, _ = d.w.Write(body) // a sender that has left will send it again
+		// A sender that has left will send it again.
+		_, _ = d.w.Write(body) //nolint:gosec // our JSON, or the app's own answer under its own type
 	}
 }
 

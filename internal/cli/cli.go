@@ -16,7 +16,7 @@ import (
 )
 
 // SecretVariable holds the secret, which as an argument would show in the process list.
-const SecretVariable = "CONNECT_WEBHOOK_SECRET" //nolint:gosec // a variable's name
+const SecretVariable = "CONNECT_WEBHOOK_SECRET"
 
 // Commands returns the subcommands.
 func Commands() []*cobra.Command {

@@ -4,6 +4,7 @@ package schema
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -79,6 +80,11 @@ func (fileLoader) Load(location string) (any, error) {
 	}
 	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		return nil, errors.New("the file is not UTF-8; save it as UTF-8")
+	}
+	// Unmarshal knows where a fault is, and the validator's reader does not.
+	text = scheme.TrimBOM(text)
+	if fault, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(any))); ok {
+		return nil, fmt.Errorf("line %d is not valid JSON: %w", 1+bytes.Count(text[:fault.Offset], []byte("\n")), fault)
 	}
 	return decode(text)
 }

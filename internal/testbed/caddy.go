@@ -20,7 +20,7 @@ import (
 )
 
 // Secret is the signing secret that Caddy finds in CONNECT_WEBHOOK_SECRET.
-const Secret = "whsec_dGVzdGJlZC1zZWNyZXQtbm90LXJlYWw=" //nolint:gosec // it guards nothing
+const Secret = "whsec_dGVzdGJlZC1zZWNyZXQtbm90LXJlYWw="
 
 // Build builds the binary with these flags, into the checkout's bin folder.
 func Build(name string, flags ...string) (string, error) {

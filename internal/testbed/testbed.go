@@ -19,7 +19,7 @@ import (
 	"time"
 )
 
-// RequireVariable, when set, makes a missing program fail a test and not skip it.
+// RequireVariable names the variable that makes a missing program fail a test and not skip it.
 const RequireVariable = "CONNECT_VERIFY_REQUIRE_ALL"
 
 // patience bounds every wait. It only keeps a broken test from hanging.

@@ -137,8 +137,8 @@ func (s *Store) masterFor(ctx context.Context, key string) (*redis.Client, error
 	return s.client.(*redis.Client), nil
 }
 
-// LogTo sends go-redis's own messages to print. Its logger is global.
-func LogTo(print func(format string, args ...any)) { redis.SetLogger(printer(print)) }
+// LogTo sends go-redis's own messages to logf. Its logger is global.
+func LogTo(logf func(format string, args ...any)) { redis.SetLogger(printer(logf)) }
 
 type printer func(format string, args ...any)
 
