@@ -127,7 +127,7 @@ func BenchmarkDrain(b *testing.B) {
 		queue.app.delay.Store(0)
 		inline.drive(b, connections, lasting(warmUp))
 		var gated, drained result
-		for range rounds {
+		for range min(rounds, 5) {
 			queue.act(b, "pause")
 			goal := queue.app.calls.Load()
 			events := queue.drive(b, connections, counting(20_000))

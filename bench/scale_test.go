@@ -96,8 +96,25 @@ func BenchmarkBacklog(b *testing.B) {
 	c := inbox(b, "embedded")
 	started := time.Now()
 	events := c.drive(b, connections, counting(million))
-	heading("A million events waiting, embedded", "Acknowledged/s", "Peak MiB", "Status")
-	row("", float64(events)/time.Since(started).Seconds(), memoryMiB(c.server, "VmHWM"), timed(11, func() { testbed.Get[admin.Status](c.caddy, "/connect/status") }))
+	read := func(route string) time.Duration {
+		return timed(11, func() { testbed.Get[json.RawMessage](c.caddy, "/connect/"+route) })
+	}
+	report := func(phase string) {
+		rate := float64(events) / time.Since(started).Seconds()
+		c.act(b, "pause")
+		row(phase, rate, memoryMiB(c.server, "VmHWM"), read("status"), read("deliveries?state=waiting&type=booking.confirmed"))
+	}
+	heading("A million events waiting, embedded", "Events/s", "Peak MiB", "Status", "A page")
+	report("Acknowledging them")
+
+	// What is delivered leaves deletions behind, which reads must pass over.
+	c.app.delay.Store(0)
+	c.act(b, "resume")
+	for started = time.Now(); c.app.calls.Load() < million/4 && time.Since(started) < 10*time.Minute; {
+		time.Sleep(100 * time.Millisecond)
+	}
+	events = c.app.calls.Load()
+	report("Draining a quarter")
 }
 
 // BenchmarkFlood sends real events while 1,000 connections send forged 4 MiB bodies, or stall in them.

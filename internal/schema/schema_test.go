@@ -126,7 +126,8 @@ func TestBrokenSchemasFailAtLoad(t *testing.T) {
 		`{"$ref":"https://schemas.invalid/a.json"}`: "never fetched",
 		`{"type":"text"}`:    "type",
 		"\xff\xfe{\x00}\x00": "save it as UTF-8",
-		`{"type":`:           "EOF",
+		"{\n\"a\": 1,\n}":    "line 3 is not valid JSON",
+		"":                   "line 1 is not valid JSON",
 	} {
 		_, err := Compile([]Rule{{"*", testbed.WriteFile(t, t.TempDir(), "s.json", content)}}, false)
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "s.json") {

@@ -77,7 +77,7 @@ func bodyGuesses(body []byte) []guess {
 		}
 		var indented bytes.Buffer
 		_ = json.Indent(&indented, value, "", "  ") // value is valid JSON
-		guesses = append(guesses, guess{value, reencoded}, guess{indented.Bytes(), reencoded})
+		guesses = append(guesses, guess{value, reencoded}, guess{indented.Bytes(), reencoded}, guess{append(indented.Bytes(), '\n'), reencoded})
 	}
 	return guesses
 }

@@ -51,10 +51,13 @@ func Skip(t testing.TB, reason string) {
 	if os.Getenv(RequireVariable) != "" {
 		t.Fatal(reason)
 	}
-	// go test hides a passing package's output, so the terminal is told directly.
-	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
-		_, _ = fmt.Fprintf(terminal, "skipped %s: %s; `make test` runs it\n", t.Name(), reason)
-		_ = terminal.Close()
+	// go test hides a passing package's output, so this goes to its own stderr, or the terminal.
+	for _, path := range []string{fmt.Sprintf("/proc/%d/fd/2", os.Getppid()), "/dev/tty"} {
+		if out, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0); err == nil {
+			_, _ = fmt.Fprintf(out, "skipped %s: %s; `make test` runs it\n", t.Name(), reason)
+			_ = out.Close()
+			break
+		}
 	}
 	t.Skip(reason + "; `make test` runs it")
 }
