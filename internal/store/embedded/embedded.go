@@ -87,8 +87,8 @@ func Open(o Options) (*Store, error) {
 		FS:                 vfs.OnDiskFull(o.FS, s.awaitSpace),
 		Logger:             quietLogger{o.Logger.Sugar()},
 		FormatMajorVersion: pebble.FormatValueSeparation, // pinned, so that a library upgrade does not change what is on disk
-		MemTableSize:       6 << 20,
-		CacheSize:          26 << 20, // the memtables come out of this
+		MemTableSize:       5 << 20,
+		CacheSize:          25 << 20, // the memtables come out of this
 		// The id filter spares most reads, so more tables may wait for one compaction.
 		L0CompactionThreshold: 10,
 		L0StopWritesThreshold: 40,
