@@ -83,7 +83,7 @@ test)
 	fi
 	;;
 lint)
-	from_system git shellcheck php=php-cli phpcs=php-codesniffer node=nodejs npm
+	from_system git shellcheck php=php-cli phpcs=php-codesniffer luacheck=lua-check node=nodejs npm
 	from_conda_forge golangci-lint golangci-lint=2.12
 	from_conda_forge ruff ruff=0.16
 	from_conda_forge mypy mypy=2.3
