@@ -59,14 +59,16 @@ func (w *world) cutConnections() {
 }
 
 func (w *world) killRedis() {
-	from := time.Now()
-	if w.fleet != nil {
-		w.fleet.FailOver(w.random.IntN(3))
-	} else {
+	if w.fleet == nil {
+		// It fsyncs every write, so a restart excuses no repeat.
 		w.redis[0].Restart()
+		w.awaitRecording()
+		return
 	}
+	from := time.Now()
+	w.fleet.FailOver(w.random.IntN(3))
 	w.awaitRecording()
-	w.ledger.outage(from, time.Now())
+	w.ledger.failedOver(from, time.Now())
 }
 
 // awaitRecording lets retried records land, so that the next fault is not blamed for this one.

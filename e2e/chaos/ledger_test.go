@@ -21,7 +21,7 @@ type ledger struct {
 	calls      map[string][]*call
 	inboxCalls map[string]int
 	kills      map[string]bool
-	outages    [][2]time.Time
+	failovers  [][2]time.Time
 	violations []string
 }
 
@@ -64,8 +64,8 @@ func (l *ledger) accepted(c *call) {
 
 func (l *ledger) killed(life string) { l.locked(func() { l.kills[life] = true }) }
 
-func (l *ledger) outage(from, to time.Time) {
-	l.locked(func() { l.outages = append(l.outages, [2]time.Time{from, to}) })
+func (l *ledger) failedOver(from, to time.Time) {
+	l.locked(func() { l.failovers = append(l.failovers, [2]time.Time{from, to}) })
 }
 
 func (l *ledger) acknowledged() (n int) {
@@ -122,12 +122,6 @@ func (l *ledger) excuse(accepted, repeat *call) string {
 	if accepted.accepted.Sub(accepted.sent) > timeout*3/4 {
 		return "late answer"
 	}
-	for _, outage := range l.outages {
-		// A failover loses the last records that had not reached the replica.
-		if accepted.accepted.After(outage[0].Add(-time.Second)) && accepted.sent.Before(outage[1]) {
-			return "Redis outage"
-		}
-	}
 	unrecorded := accepted.ordinal > l.inboxCalls[accepted.life]-unrecordedAtMost
 	if isInline(accepted.id) {
 		// Inline, the record comes before the sender's 2xx.
@@ -135,6 +129,12 @@ func (l *ledger) excuse(accepted, repeat *call) string {
 	}
 	if l.kills[accepted.life] && repeat.life != accepted.life && unrecorded {
 		return "kill"
+	}
+	for _, failover := range l.failovers {
+		// It loses the last records that had not reached the replica.
+		if accepted.accepted.After(failover[0].Add(-time.Second)) && accepted.sent.Before(failover[1]) {
+			return "failover"
+		}
 	}
 	return ""
 }
