@@ -92,6 +92,8 @@ func Open(o Options) (*Store, error) {
 		// The id filter spares most reads, so more tables may wait for one compaction.
 		L0CompactionThreshold: 10,
 		L0StopWritesThreshold: 40,
+		// Ids are in random order, so each of those compactions rewrites all that this level has of them.
+		LBaseMaxBytes: 8 << 20,
 	}
 	options.Experimental.SpanPolicyFunc = splitBySpace
 	// Every write also trims the log. Compacting early for those deletions would double the work.
