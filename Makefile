@@ -28,7 +28,7 @@ chaos:
 
 bench:
 	scripts/get.sh bench
-	go test -count=1 -timeout 90m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./bench
+	go test -count=1 -p 1 -timeout 90m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./bench ./e2e/browser
 
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)

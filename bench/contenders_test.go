@@ -96,7 +96,8 @@ func (c *contender) startStore(b *testing.B, s setup) (option string) {
 	var fleet *testbed.Fleet
 	switch s.store {
 	case "redis":
-		settings := gateRedis
+		// Every inline gate, ours or a baseline's, gets Redis's defaults.
+		var settings []string
 		if strings.HasPrefix(s.options, "inbox") {
 			settings = testbed.Durable
 		}
@@ -112,9 +113,6 @@ func (c *contender) startStore(b *testing.B, s setup) (option string) {
 	c.redis = fleet.Nodes
 	return "redis " + fleet.Mode + " " + fleet.URL
 }
-
-// gateRedis is the Redis of every inline gate, ours or a baseline's: its defaults, with no snapshots.
-var gateRedis []string
 
 func stock(b *testing.B) *contender {
 	return startCaddy(b, "Stock `reverse_proxy`, no checks", setup{})
@@ -139,7 +137,7 @@ func inbox(b *testing.B, store string) *contender {
 func baseline(b *testing.B, name string, command func(port, appAddress, redisPort string) *exec.Cmd) *contender {
 	port := testbed.FreePort(b)
 	c := &contender{name: name, traffic: ordinary, address: testbed.Loopback(port), want: "200 delivered", app: startApp(b), forwards: true}
-	c.redis = []*testbed.Redis{testbed.StartRedis(b, gateRedis...)}
+	c.redis = []*testbed.Redis{testbed.StartRedis(b)}
 	c.server = testbed.Serve(b, command(fmt.Sprint(port), c.app.address, fmt.Sprint(c.redis[0].Port)), c.address)
 	url, body := "http://"+c.address+"/connect/events", testbed.Event("probe", "call.missed")
 	testbed.Send(url, body, "Connect-Signature", testbed.Signature("forged", time.Now().Unix(), body)).Expect(b, "401 invalid_signature")

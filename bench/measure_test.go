@@ -29,9 +29,9 @@ var rounds = func() int {
 // result is one contender's rounds.
 type result struct {
 	name string
-	// rates are events a second, and cpu is microseconds an event.
-	rates, cpu []float64
-	peakMiB    float64
+	// rates are events a second. cpu is microseconds an event, and redisCPU is Redis's part of that.
+	rates, cpu, redisCPU []float64
+	peakMiB              float64
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
@@ -55,11 +55,12 @@ func compare(b *testing.B, title string, connections int, contenders ...*contend
 	}
 	for range rounds {
 		for i, c := range contenders {
-			cpu, started := c.cpu(), time.Now()
+			cpu, redisCPU, started := c.cpu(), c.redisCPU(), time.Now()
 			events := float64(c.drive(b, connections, lasting(roundLength)))
 			results[i].rates = append(results[i].rates, events/time.Since(started).Seconds())
 			// Work left for later, such as compaction, is this contender's, and must not slow the next.
 			results[i].cpu = append(results[i].cpu, float64((c.settledCPU()-cpu).Microseconds())/events)
+			results[i].redisCPU = append(results[i].redisCPU, float64((c.redisCPU()-redisCPU).Microseconds())/events)
 			results[i].peakMiB = memoryMiB(c.server, "VmHWM")
 		}
 	}
@@ -68,10 +69,10 @@ func compare(b *testing.B, title string, connections int, contenders ...*contend
 			c.profile(b, connections, dir)
 		}
 	}
-	heading(title, "Events/s", "Range", "Ratio", "µs/event", "CPU µs/event", "Peak MiB")
+	heading(title, "Events/s", "Range", "Ratio", "µs/event", "CPU µs/event", "Redis's part", "Peak MiB")
 	for _, r := range results {
 		row(r.name, median(r.rates), fmt.Sprintf("%.0f–%.0f", slices.Min(r.rates), slices.Max(r.rates)),
-			fmt.Sprintf("%.2f", r.ratio(results[0])), 1e6/median(r.rates), median(r.cpu), r.peakMiB)
+			fmt.Sprintf("%.2f", r.ratio(results[0])), 1e6/median(r.rates), median(r.cpu), median(r.redisCPU), r.peakMiB)
 	}
 	return results
 }
@@ -130,12 +131,17 @@ func family(p *testbed.Process) []string {
 }
 
 // cpu is the time that the server and its Redis have used.
-func (c *contender) cpu() (total time.Duration) {
-	dirs := family(c.server)
+func (c *contender) cpu() time.Duration { return cpuOf(c.server) + c.redisCPU() }
+
+func (c *contender) redisCPU() (total time.Duration) {
 	for _, node := range c.redis {
-		dirs = append(dirs, family(node.Process)...)
+		total += cpuOf(node.Process)
 	}
-	for _, dir := range dirs {
+	return total
+}
+
+func cpuOf(p *testbed.Process) (total time.Duration) {
+	for _, dir := range family(p) {
 		stat, _ := os.ReadFile(filepath.Join(dir, "stat"))
 		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 14 {
 			// User and system time, its own and its ended children's, in ticks of 10 ms.

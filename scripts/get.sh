@@ -93,7 +93,7 @@ lint)
 	from_npm bench/node
 	;;
 bench)
-	from_system nginx-light libnginx-mod-http-lua lua-nginx-redis lua-cjson redis-server node=nodejs npm
+	from_system nginx-light libnginx-mod-http-lua lua-nginx-redis lua-cjson redis-server chromium node=nodejs npm
 	from_npm bench/node
 	;;
 dist)

@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func sharedBrowser(t *testing.T) context.Context {
+func sharedBrowser(t testing.TB) context.Context {
 	t.Helper()
 	program := testbed.Program(t, "chromium", "chromium-browser", "google-chrome")
 	chromium.once.Do(func() {
@@ -63,11 +63,11 @@ func sharedBrowser(t *testing.T) context.Context {
 
 // page is a window. Its test fails on any exception, console message or breach of the policy.
 type page struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 }
 
-func open(t *testing.T, url string) page {
+func open(t testing.TB, url string) page {
 	t.Helper()
 	ctx, closeWindow := chromedp.NewContext(sharedBrowser(t), chromedp.WithNewWindow(true))
 	p := page{t, ctx}

@@ -14,13 +14,13 @@ const inbox = "inbox"
 
 // site is an app behind an endpoint named shop, and the console for it.
 type site struct {
-	t       *testing.T
+	t       testing.TB
 	app     *testbed.App
 	caddy   *testbed.Caddy
 	console string
 }
 
-func startSite(t *testing.T, options string) site {
+func startSite(t testing.TB, options string) site {
 	t.Helper()
 	s := site{t: t, app: testbed.StartApp(t)}
 	s.caddy = testbed.StartCaddy(t, fmt.Sprintf(`connect_verify /events {
