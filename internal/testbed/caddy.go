@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -17,6 +18,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // Secret is the signing secret that Caddy finds in CONNECT_WEBHOOK_SECRET.
@@ -201,12 +203,35 @@ func (c *Caddy) Reload(sites string) {
 }
 
 // TryReload is Reload, for a config that may be refused.
-func (c *Caddy) TryReload(sites string) error {
+// Caddy answers before its old listeners have closed, and drops a connection
+// that one of them takes meanwhile, so this waits for them.
+func (c *Caddy) TryReload(sites string) (err error) {
+	site, admin := watchListener(c.Port), watchListener(c.Admin)
 	status, reply := c.call(http.MethodPost, "/load", "text/caddyfile", c.Write(sites))
+	deadline := time.Now().Add(patience)
 	if status != http.StatusOK || strings.Contains(reply, `{"error":`) {
-		return fmt.Errorf("reload: %d %s", status, reply)
+		// The site's stays open, and the admin's may too.
+		err, deadline = fmt.Errorf("reload: %d %s", status, reply), time.Now().Add(time.Second/2)
 	}
-	return nil
+	admin(deadline)
+	site(deadline)
+	return err
+}
+
+// watchListener leaves a connection idle, which a server that shuts down closes
+// only after its listener. net/http answers the request itself, so no handler sees it.
+func watchListener(port int) (awaitClosed func(deadline time.Time)) {
+	conn, err := net.Dial("tcp", Loopback(port))
+	if err != nil {
+		return func(time.Time) {}
+	}
+	_, _ = io.WriteString(conn, "OPTIONS * HTTP/1.1\r\nHost: localhost\r\n\r\n")
+	_, _ = conn.Read(make([]byte, 1))
+	return func(deadline time.Time) {
+		_ = conn.SetReadDeadline(deadline)
+		_, _ = io.Copy(io.Discard, conn)
+		_ = conn.Close()
+	}
 }
 
 // Call sends JSON to the admin API. The status is 0 if there was no answer.
