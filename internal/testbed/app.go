@@ -43,8 +43,13 @@ func StartApp(t testing.TB) *App {
 // Up makes the app listen again.
 func (a *App) Up() {
 	a.t.Helper()
-	listener, err := net.Listen("tcp", a.Address)
-	Must(a.t, err)
+	var listener net.Listener
+	// A process that is starting may still hold a copy of the last listener.
+	Eventually(a.t, "the app's port is free", func() bool {
+		var err error
+		listener, err = net.Listen("tcp", a.Address)
+		return err == nil
+	})
 	server := &http.Server{Handler: a, ReadHeaderTimeout: patience}
 	a.server = server
 	go func() { _ = server.Serve(listener) }()

@@ -91,15 +91,23 @@ func FreePort(t testing.TB) int {
 		port := 20000 + rand.N(2000)
 		lock, err := os.Create(filepath.Join(dir, strconv.Itoa(port)))
 		Must(t, err)
-		if syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
-			if listener, err := net.Listen("tcp", Loopback(port)); err == nil {
-				Must(t, listener.Close())
-				t.Cleanup(func() { _ = lock.Close() })
-				return port
-			}
+		if syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil && canBind(t, port) {
+			t.Cleanup(func() { _ = lock.Close() })
+			return port
 		}
 		Must(t, lock.Close())
 	}
+}
+
+// canBind does not listen: a process that another test is starting holds a copy
+// of each of our sockets for a moment, and a listener's copy would keep the port.
+func canBind(t testing.TB, port int) bool {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	Must(t, err)
+	defer syscall.Close(socket) //nolint:errcheck // nothing was written
+	syscall.CloseOnExec(socket)
+	Must(t, syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
+	return syscall.Bind(socket, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}) == nil
 }
 
 // Loopback is the address of a port on this machine.
