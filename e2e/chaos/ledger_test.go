@@ -16,8 +16,10 @@ const unrecordedAtMost = 4 * workers
 
 // ledger is the sender's and the app's records, with the faults that can excuse a repeat.
 type ledger struct {
-	mu         sync.Mutex
-	acks       map[string]time.Time
+	mu   sync.Mutex
+	acks map[string]bool
+	// delivered is when the sender first heard that outcome.
+	delivered  map[string]time.Time
 	calls      map[string][]*call
 	inboxCalls map[string]int
 	kills      map[string]bool
@@ -34,7 +36,10 @@ type call struct {
 }
 
 func newLedger() *ledger {
-	return &ledger{acks: map[string]time.Time{}, calls: map[string][]*call{}, inboxCalls: map[string]int{}, kills: map[string]bool{}}
+	return &ledger{
+		acks: map[string]bool{}, delivered: map[string]time.Time{}, calls: map[string][]*call{},
+		inboxCalls: map[string]int{}, kills: map[string]bool{},
+	}
 }
 
 func (l *ledger) locked(do func()) {
@@ -80,8 +85,9 @@ func (l *ledger) answered(id string, answer testbed.Answer) {
 		} else if isInline(id) && !l.wasAccepted(id) {
 			l.violations = append(l.violations, fmt.Sprintf("%s got %v before the app had accepted it", id, answer))
 		}
-		if l.acks[id].IsZero() {
-			l.acks[id] = time.Now()
+		l.acks[id] = true
+		if answer.Outcome == "delivered" && l.delivered[id].IsZero() {
+			l.delivered[id] = time.Now()
 		}
 	})
 }
@@ -124,8 +130,9 @@ func (l *ledger) excuse(accepted, repeat *call) string {
 	}
 	unrecorded := accepted.ordinal > l.inboxCalls[accepted.life]-unrecordedAtMost
 	if isInline(accepted.id) {
-		// Inline, the record comes before the sender's 2xx.
-		unrecorded = repeat.arrived.Before(l.acks[accepted.id])
+		// The record comes before `delivered`. A copy may hear `duplicate` sooner, once the app has accepted.
+		heard, ok := l.delivered[accepted.id]
+		unrecorded = !ok || repeat.arrived.Before(heard)
 	}
 	if l.kills[accepted.life] && repeat.life != accepted.life && unrecorded {
 		return "kill"
