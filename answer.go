@@ -1,9 +1,11 @@
 package connectverify
 
 import (
+	"io"
 	"maps"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -27,12 +29,20 @@ func (d *delivery) refuse(rejection *outcome.Rejection) {
 	case outcome.MethodNotAllowed:
 		d.w.Header().Set("Allow", http.MethodPost)
 	case outcome.BodyTooLarge, outcome.BodyIncomplete, outcome.Overloaded:
-		// Otherwise the server would wait for the rest of the body before it answered.
-		if d.r.ProtoMajor == 1 {
-			d.w.Header().Set("Connection", "close")
-		}
+		closeAfterAnswer(d.w)
 	}
 	d.sendProblem(rejection)
+}
+
+// closeAfterAnswer keeps an HTTP/1 server from waiting for the rest of the body,
+// and has it pause before it closes, since the reset could overtake the answer.
+// The only way to ask net/http for that is to overrun a MaxBytesReader on its own writer.
+func closeAfterAnswer(w http.ResponseWriter) {
+	if wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter }); ok {
+		closeAfterAnswer(wrapper.Unwrap())
+		return
+	}
+	_, _ = http.MaxBytesReader(w, io.NopCloser(strings.NewReader("x")), 0).Read(make([]byte, 1))
 }
 
 func (d *delivery) sendProblem(rejection *outcome.Rejection) {

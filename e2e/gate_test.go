@@ -74,6 +74,17 @@ func TestBodiesOfUnknownLengthAndTheLimit(t *testing.T) {
 	r.app.ExpectCalls(1)
 }
 
+func TestASenderThatIsStillWritingHearsItsRefusal(t *testing.T) {
+	r := newRig(t).run("max_body 100KiB")
+	body := sized("a", 2<<20)
+	for _, client := range []*http.Client{testbed.Client, {Transport: &http.Transport{}}} {
+		for range 10 {
+			testbed.Do(client, testbed.Request(r.caddy.URL(path), body)).Expect(t, "413 body_too_large")
+			testbed.Do(client, chunked(testbed.Request(r.caddy.URL(path), body))).Expect(t, "413 body_too_large")
+		}
+	}
+}
+
 func TestHTTPSAndHTTP2InlineAndThroughTheInbox(t *testing.T) {
 	r := newRig(t)
 	r.caddy.Global = "servers {\nstrict_sni_host on\nprotocols h1 h2\n}"
