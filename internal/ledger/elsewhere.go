@@ -2,58 +2,55 @@ package ledger
 
 import (
 	"cmp"
-	"context"
-	"iter"
 	"slices"
-	"time"
 
 	"caddy-connect-verify/internal/store"
 )
 
-// formerTimeout is the most that an event waits for a former Redis, which may have been switched off.
-const formerTimeout = 500 * time.Millisecond
-
-// others yields what each of the endpoint's other stores says of an event. One that is down is not asked.
-func (l *ledger) others(asking *storeHandle, event store.Event) iter.Seq2[*storeHandle, store.LaneStatus] {
-	return func(yield func(*storeHandle, store.LaneStatus) bool) {
-		for _, h := range *l.stores.Load() {
-			if h == asking || !h.used.Load() || h.down() {
-				continue
-			}
-			status, answered := h.laneStatus(event)
-			if answered && !yield(h, status) {
-				return
-			}
-		}
-	}
+// otherStore is what one of the endpoint's other stores says of an event.
+type otherStore struct {
+	store.LaneStatus
+	handle *storeHandle
 }
 
-func (h *storeHandle) laneStatus(event store.Event) (_ store.LaneStatus, answered bool) {
+// askOthers asks each of the endpoint's other stores about an event, unless it is gone. complete says that all of them answered.
+func (l *ledger) askOthers(asking *storeHandle, event store.Event) (answers []otherStore, complete bool) {
+	complete = true
+	for _, h := range *l.stores.Load() {
+		if h == asking || !h.used.Load() || h.gone() {
+			continue
+		}
+		status, err := h.laneStatus(event)
+		if err != nil {
+			complete = false
+			continue
+		}
+		answers = append(answers, otherStore{status, h})
+	}
+	return answers, complete
+}
+
+func (h *storeHandle) laneStatus(event store.Event) (store.LaneStatus, error) {
 	open := h.retain()
 	if !open {
-		return store.LaneStatus{}, false
+		return store.LaneStatus{}, errStopped
 	}
 	defer h.release()
-	timeout := store.Timeout
-	if h.kind == Redis {
-		timeout = formerTimeout
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
-	statuses, err := h.LaneStatuses(ctx, []store.Event{event})
-	if err == nil {
-		return statuses[0], true
-	}
-	// Only a former store has a watcher to find that it is back.
+	statuses, err := h.LaneStatuses(h.ledger.registry.deadlines.Next(), []store.Event{event})
 	if f := h.former.Load(); f != nil {
-		f.down.Store(true)
+		f.noteAnswer(err)
 	}
-	return store.LaneStatus{}, false
+	if err != nil {
+		return store.LaneStatus{}, err
+	}
+	return statuses[0], nil
 }
 
-// elsewhere says where an event stands in all the endpoint's other stores together.
+// elsewhere says where an arriving event stands in all the endpoint's other stores together. It does without one that fails
+// to answer, since a sender gives up on an endpoint that keeps refusing. If the event is stored, Vet asks again before its call.
 func (l *ledger) elsewhere(asking *storeHandle, event store.Event) (all store.LaneStatus) {
-	for _, one := range l.others(asking, event) {
+	answers, _ := l.askOthers(asking, event)
+	for _, one := range answers {
 		all = store.LaneStatus{
 			Seen: all.Seen || one.Seen, Running: all.Running || one.Running, Late: all.Late || one.Late,
 			Behind: cmp.Or(all.Behind, one.Behind), Newer: cmp.Or(all.Newer, one.Newer),

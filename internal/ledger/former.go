@@ -12,13 +12,16 @@ import (
 // A change of store must cost nothing. The endpoint goes on draining each store that it has moved
 // away from, and asks it about every event, until the ids in it have expired or an operator lets it go.
 
+// goneAfter is how long a former store may fail to answer before it is taken to be switched off. Until then it may only be slow, or restarting.
+const goneAfter = 30 * time.Second
+
 // former watches a store that the endpoint has moved away from.
 type former struct {
 	store, successor *storeHandle
 	retention        time.Duration
 	stop             context.CancelFunc
-	// down is set while the store does not answer.
-	down atomic.Bool
+	// downSince is set from the first question that the store fails to answer, until it answers one.
+	downSince atomic.Pointer[time.Time]
 
 	// The rest belongs to the goroutine that watches it. distinct says that the successor is known to be another store.
 	distinct bool
@@ -34,10 +37,29 @@ func (h *storeHandle) setFormer(f *former) {
 	}
 }
 
-// down reports whether this is a former store that does not answer.
-func (h *storeHandle) down() bool {
+func (f *former) noteAnswer(err error) {
+	if err == nil {
+		f.downSince.Store(nil)
+		return
+	}
+	f.downSince.CompareAndSwap(nil, new(time.Now()))
+}
+
+// downSince is nil unless this is a former store that does not answer.
+func (h *storeHandle) downSince() *time.Time {
 	f := h.former.Load()
-	return f != nil && f.down.Load()
+	if f == nil {
+		return nil
+	}
+	return f.downSince.Load()
+}
+
+func (h *storeHandle) down() bool { return h.downSince() != nil }
+
+// gone reports whether a former store has been down for so long that events go on without it.
+func (h *storeHandle) gone() bool {
+	since := h.downSince()
+	return since != nil && time.Since(*since) >= goneAfter
 }
 
 // follow starts to watch a former store. The inboxes wait until the successor has the pauses that are known.
@@ -60,7 +82,7 @@ func (l *ledger) follow(h *storeHandle, active *Attachment) *former {
 				release()
 			}
 			wait = time.Second
-			if f.pauses.complete && !f.down.Load() && h.lastStats.Load().Undelivered() == 0 {
+			if f.pauses.complete && !h.down() && h.lastStats.Load().Undelivered() == 0 {
 				wait = 10 * time.Second
 			}
 		}
@@ -91,7 +113,7 @@ func (f *former) look(watching context.Context) bool {
 	if watching.Err() != nil {
 		return true
 	}
-	f.down.Store(err != nil)
+	f.noteAnswer(err)
 	if err != nil || stats.Undelivered() > 0 {
 		f.lastHeld = time.Now()
 	}

@@ -119,3 +119,12 @@ func (h *storeHandle) stats(ctx context.Context) (store.Stats, error) {
 	}
 	return *h.lastStats.Load(), err
 }
+
+// leftovers counts what the store holds, as this process stops using it. If it is down, the last count stands.
+func (h *storeHandle) leftovers(down bool) Stranded {
+	if !down {
+		_, err := h.stats(h.ledger.registry.deadlines.Next())
+		down = err != nil
+	}
+	return Stranded{Place: h.place, Undelivered: h.lastStats.Load().Undelivered(), Uncertain: down}
+}

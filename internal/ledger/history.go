@@ -92,26 +92,23 @@ func (sh *storeHistory) noteInUse(ctx context.Context, h *storeHandle) error {
 	return nil
 }
 
-// noteLeft counts what a listed store holds, as this process stops using it.
-func (sh *storeHistory) noteLeft(h *storeHandle, down bool) {
+func (sh *storeHistory) lists(place string) bool {
 	sh.mu.Lock()
-	_, listed := sh.entries[h.place]
-	sh.mu.Unlock()
-	if !listed {
-		return
-	}
-	if !down {
-		_, err := h.stats(h.ledger.registry.deadlines.Next())
-		down = err != nil
-	}
-	left := Stranded{Place: h.place, Undelivered: h.lastStats.Load().Undelivered(), Uncertain: down}
+	defer sh.mu.Unlock()
+	_, listed := sh.entries[place]
+	return listed
+}
+
+// noteLeft records what a listed store holds, unless a later config has put it back in use.
+func (sh *storeHistory) noteLeft(left Stranded, l *ledger) {
 	sh.change(func(entries map[string]historyEntry) {
+		entry, listed := entries[left.Place]
 		switch {
-		case h.ledger.uses(h.place):
+		case !listed || l.uses(left.Place):
 		case left.Undelivered == 0 && !left.Uncertain:
-			delete(entries, h.place)
+			delete(entries, left.Place)
 		default:
-			entries[h.place] = historyEntry{left, entries[h.place].ID}
+			entries[left.Place] = historyEntry{left, entry.ID}
 		}
 	})
 }

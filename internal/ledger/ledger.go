@@ -161,7 +161,7 @@ func (a *Attachment) Start() {
 	defer l.mu.Unlock()
 	a.started = true
 	// A reload is one of the operator's ways to let go of a former store: that of one which has been switched off.
-	l.letGo(func(h *storeHandle) bool { return h != a.store && h.down() })
+	l.letGo(func(h *storeHandle) bool { return h != a.store && h.gone() })
 	if previous := l.active.Load(); previous == nil || previous.Retention.Payloads != a.Retention.Payloads {
 		l.lastExpiry.Store(new(time.Now()))
 	}
@@ -188,9 +188,15 @@ func (a *Attachment) Detach() {
 	}
 	unneeded := func(h *storeHandle) bool { return len(l.attachments) == 0 || !h.used.Load() && !l.isNamed(h) }
 	l.dropStores(unneeded, func(h *storeHandle, down bool) {
-		l.history.noteLeft(h, down)
-		if h.used.Load() && l.registry.exitBy.Load() == nil {
-			l.warnOfLeftovers(h, down)
+		warn := h.used.Load() && l.registry.exitBy.Load() == nil
+		// Counting opens an embedded store, which would slow the exit of a Caddy with many endpoints.
+		if !warn && !l.history.lists(h.place) {
+			return
+		}
+		left := h.leftovers(down)
+		l.history.noteLeft(left, l)
+		if warn {
+			l.warnOf(left)
 		}
 	})
 }
@@ -222,18 +228,15 @@ func (l *ledger) dropStores(which func(*storeHandle) bool, last func(h *storeHan
 func (l *ledger) letGo(which func(*storeHandle) bool) {
 	l.dropStores(which, func(h *storeHandle, down bool) {
 		l.history.forget(h.place)
-		l.warnOfLeftovers(h, down)
+		l.warnOf(h.leftovers(down))
 	})
 }
 
-// warnOfLeftovers logs what a dropped store still holds. Health cannot be relied on for that, since the config may have no endpoint left.
-func (l *ledger) warnOfLeftovers(h *storeHandle, down bool) {
-	if !down {
-		_, _ = h.stats(l.registry.deadlines.Next()) // if this fails, the last count stands
-	}
-	if left := h.lastStats.Load().Undelivered(); left > 0 && !l.uses(h.place) {
+// warnOf logs what a dropped store still holds. Health cannot be relied on for that, since the config may have no endpoint left.
+func (l *ledger) warnOf(left Stranded) {
+	if left.Undelivered > 0 && !l.uses(left.Place) {
 		l.registry.logger().Warn("events are left in a store that the config no longer names; name it again to deliver them",
-			zap.String("endpoint", l.name), zap.String("store", h.place), zap.Int("events", left))
+			zap.String("endpoint", l.name), zap.String("store", left.Place), zap.Int("events", left.Undelivered))
 	}
 }
 

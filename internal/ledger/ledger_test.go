@@ -89,6 +89,8 @@ func TestAPauseCarriesOverFromAStoreThatAnswersOnlyLater(t *testing.T) {
 		former.silent.Store(true)
 		a = r.load(r.config("first@two"))
 		r.enqueue(a, event("free"))
+		r.equal(r.delivered(), none)
+		time.Sleep(goneAfter)
 		r.equal(r.delivered(), []string{"free"})
 		former.silent.Store(false)
 		r.delivered()
@@ -156,22 +158,21 @@ func TestAConfigThatFailsToStartChangesNothing(t *testing.T) {
 	})
 }
 
-func TestAFormerRedisThatIsSilentDelaysOneEventAtMost(t *testing.T) {
+func TestAFormerRedisIsGoneOnlyAfterALongSilence(t *testing.T) {
 	run(t, func(r *rig) {
 		r.inline(r.load(r.config("first@one")), event("old"))
 		a := r.load(r.config("first@two"))
 		former := r.server("one", "a")
 		former.silent.Store(true)
-		started := time.Now()
-		for i := range 20 {
-			r.inline(a, event(fmt.Sprint(i)))
-		}
-		r.equal(time.Since(started), formerTimeout)
+		r.equal(r.inline(a, event("new")), store.Admitted)
+		a = r.load(r.config("first@two"))
 		former.silent.Store(false)
-		time.Sleep(15 * time.Second)
 		r.equal(r.inline(a, event("old")), store.Duplicate)
+
 		former.silent.Store(true)
-		r.delivered()
+		time.Sleep(2 * goneAfter)
+		started := time.Now()
+		r.equal([]any{r.inline(a, event("newer")), time.Since(started)}, []any{store.Admitted, time.Duration(0)})
 		r.load(r.config("first@two"))
 		r.look(func(view View) { r.equal(len(view.Others), 0) })
 	})
@@ -351,6 +352,7 @@ func TestAResultThatASilentFormerStoreCannotRecordHoldsUpNoKey(t *testing.T) {
 		synctest.Wait()
 		r.server("one", "a").silent.Store(true)
 		r.enqueue(r.load(r.config("first@two")), storetest.Ordered("2", "w", 2))
+		time.Sleep(goneAfter)
 		r.equal(r.delivered(), []string{"1", "2"})
 	})
 }

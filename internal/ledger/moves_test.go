@@ -30,8 +30,20 @@ func (r *rig) places() (places []string) {
 	return places
 }
 
+// falter makes each of the servers silent now and then, but never for long enough to be gone.
+func falter(random *rand.Rand, servers ...*server) {
+	at := time.Duration(0)
+	for range 10 {
+		s := servers[random.IntN(len(servers))]
+		at += time.Duration(1+random.IntN(300)) * time.Millisecond
+		time.AfterFunc(at, func() { s.silent.Store(true) })
+		at += time.Duration(1+random.IntN(1000)) * time.Millisecond
+		time.AfterFunc(at, func() { s.silent.Store(false) })
+	}
+}
+
 func TestAMoveOntoACopyDeliversEachEventOnceAndInOrder(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(24) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			run(t, func(r *rig) {
 				random := rand.New(rand.NewPCG(seed, 0))
@@ -56,8 +68,15 @@ func TestAMoveOntoACopyDeliversEachEventOnceAndInOrder(t *testing.T) {
 				release()
 				time.Sleep(time.Duration(random.IntN(1000)) * time.Millisecond)
 				a = r.load(r.config("first@two"))
+				if seed >= 8 {
+					falter(random, r.server("one", "a"), copied)
+				}
 				add(10, false)
-				r.delivered()
+				// The sender repeats some events.
+				for _, i := range random.Perm(len(want))[:10] {
+					r.enqueue(a, storetest.Ordered(want[i], fmt.Sprint(i%3), int64(i+1)))
+				}
+				time.Sleep(2 * time.Minute)
 				calls := r.delivered()
 				r.equal(slices.Sorted(slices.Values(calls)), want)
 				for i, id := range want[3:] {

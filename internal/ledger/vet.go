@@ -33,11 +33,15 @@ func (h *storeHandle) Vet(job *store.Job) (instead *store.Result, done func()) {
 
 // vetAgainstOthers keeps the endpoint's other stores from doubling an event or breaking its order. Any of them may be a copy of this one.
 func (h *storeHandle) vetAgainstOthers(job *store.Job) *store.Result {
-	for other, there := range h.ledger.others(h, job.Event) {
+	answers, complete := h.ledger.askOthers(h, job.Event)
+	if !complete {
+		return later()
+	}
+	for _, there := range answers {
 		switch {
-		case there.State == store.Waiting && other.precedes(h) && there.Aside:
+		case there.State == store.Waiting && there.handle.precedes(h) && there.Aside:
 			return &store.Result{Transition: store.StepAside, RetryIn: askAgain}
-		case there.State == store.Waiting && other.precedes(h):
+		case there.State == store.Waiting && there.handle.precedes(h):
 			return later()
 		case there.State == store.Delivered && !job.Resent:
 			return &store.Result{Transition: store.Accept}
