@@ -2,12 +2,15 @@ package testbed
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
@@ -30,6 +33,8 @@ type Redis struct {
 	t        testing.TB
 	program  string
 	settings []string
+	// env is added to its environment.
+	env []string
 }
 
 // RedisServers returns the servers to test against: redis-server from the PATH,
@@ -47,7 +52,32 @@ func StartRedis(t testing.TB, settings ...string) *Redis {
 // StartRedisProgram is StartRedis for another build, such as Valkey.
 func StartRedisProgram(t testing.TB, program string, settings ...string) *Redis {
 	t.Helper()
-	r := &Redis{t: t, program: program, Dir: t.TempDir(), Port: FreePort(t), settings: settings}
+	return startRedis(t, program, settings, nil)
+}
+
+// StartRedisOnFakeTime starts a server whose clock the test can set, through libfaketime. That
+// cannot run Debian's build, whose allocator reads the clock as it starts, so it takes the last of RedisServers.
+func StartRedisOnFakeTime(t testing.TB, settings ...string) (_ *Redis, setOffset func(time.Duration)) {
+	t.Helper()
+	servers := RedisServers(t)
+	libraries, _ := filepath.Glob("/usr/lib/*/faketime/libfaketime.so.1") // the pattern is sound
+	if len(servers) == 1 || len(libraries) == 0 {
+		t.Skip("this needs libfaketime and a server in CONNECT_VERIFY_REDIS_SERVERS, which `make test` gets on Debian with micromamba")
+	}
+	dir := t.TempDir()
+	file := filepath.Join(dir, "offset")
+	setOffset = func(offset time.Duration) {
+		// The server reads the file at any moment, so it must never be half written.
+		Must(t, os.Rename(WriteFile(t, dir, "next", fmt.Sprintf("%+.0f\n", offset.Seconds())), file))
+	}
+	setOffset(0)
+	env := []string{"LD_PRELOAD=" + libraries[0], "FAKETIME_TIMESTAMP_FILE=" + file, "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1"}
+	return startRedis(t, servers[len(servers)-1], settings, env), setOffset
+}
+
+func startRedis(t testing.TB, program string, settings, env []string) *Redis {
+	t.Helper()
+	r := &Redis{t: t, program: program, Dir: t.TempDir(), Port: FreePort(t), settings: settings, env: env}
 	r.Client = redis.NewClient(&redis.Options{Addr: r.Address(), MaxRetries: -1, DialerRetries: 1})
 	t.Cleanup(func() { _ = r.Close() })
 	WriteFile(t, r.Dir, "redis.conf", "")
@@ -73,6 +103,7 @@ func (r *Redis) Restart() {
 	}
 	cmd := exec.Command(r.program, append(args, r.settings...)...)
 	cmd.Dir = r.Dir
+	cmd.Env = append(cmd.Environ(), r.env...)
 	r.Process = Serve(r.t, cmd, r.Address())
 	Eventually(r.t, "Redis has loaded", func() bool { return r.Ping(context.Background()).Err() == nil })
 }

@@ -107,7 +107,7 @@ func (s *session) commitGroups() {
 // readClock sets the time for the next change. Arrivals can run a little ahead of
 // the clock. More than that is a clock that was set back, and must not stop time.
 func (tx *tx) readClock() {
-	now := tx.clock().UnixMicro()
+	now := tx.options.Clock().UnixMicro()
 	if tx.lastArrival > now+time.Second.Microseconds() {
 		tx.lastArrival = 0
 	}

@@ -29,6 +29,8 @@ type Options struct {
 	Logger *zap.Logger
 	// FS is the disk; nil means the real one.
 	FS vfs.FS
+	// Clock gives the times that are stored; nil means the real one.
+	Clock func() time.Time
 }
 
 // Store is the embedded store.Store.
@@ -59,9 +61,6 @@ type Store struct {
 	reclaimable atomic.Int64
 	scrubbing   sync.Mutex
 
-	// clock is time.Now, but for tests.
-	clock func() time.Time
-
 	// The rest is the writer's.
 	fronts      fronts
 	recentLanes map[store.Key]*lane
@@ -87,8 +86,11 @@ func Open(o Options) (*Store, error) {
 	if o.FS == nil {
 		o.FS = vfs.Default
 	}
+	if o.Clock == nil {
+		o.Clock = time.Now
+	}
 	o.Options = o.WithDefaults()
-	s := &Store{options: o, disk: &disk{FS: o.FS, folder: Path(o.Dir, o.Name)}, stopWatching: func() {}, clock: time.Now}
+	s := &Store{options: o, disk: &disk{FS: o.FS, folder: Path(o.Dir, o.Name)}, stopWatching: func() {}}
 	s.meta.Store(&map[string]string{})
 	// A shortage may pass, and must not keep Caddy's other sites from starting.
 	if err := s.disk.attach(); err != nil && !isShortage(err) {

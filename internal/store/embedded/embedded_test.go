@@ -39,7 +39,9 @@ func TestSuite(t *testing.T) { storetest.Run(t, opener(t.TempDir(), nil)) }
 
 // The Redis store's tests compare it with this one. Here the histories check only what must hold of any store.
 func TestRandomHistoriesStrandNothing(t *testing.T) {
-	storetest.Differential(t, opener(t.TempDir(), vfs.NewMem()), opener(t.TempDir(), vfs.NewMem()))
+	storetest.Differential(t, func(t *testing.T) storetest.Pair {
+		return storetest.Pair{First: opener(t.TempDir(), vfs.NewMem()), Second: opener(t.TempDir(), vfs.NewMem())}
+	})
 }
 
 func TestTheFolderIsPrivateAndNamedSafely(t *testing.T) {

@@ -30,21 +30,21 @@ func (s *Store) admit(ctx context.Context, key store.Key, mine claim) (store.Ver
 }
 
 func (s *Store) tryAdmit(db *pebble.DB, key store.Key, mine claim) (store.Verdict, <-chan struct{}, error) {
-	stripe, now := s.claims.stripe(key), time.Now()
+	stripe := s.claims.stripe(key)
 	stripe.Lock()
 	defer stripe.Unlock()
 	other := stripe.byKey[key]
 	if other.written != nil {
 		return 0, other.written, nil
 	}
-	seen, err := s.seen(db, key, now.UnixMicro())
+	seen, err := s.seen(db, key, s.options.Clock().UnixMicro())
 	switch {
 	case err != nil:
 		return 0, nil, s.disk.explain(err)
 	case seen:
 		put(&stripe.duplicates, key, stripe.duplicates[key]+1)
 		return store.Duplicate, nil, nil
-	case other.owner != mine.owner && now.Before(other.expires):
+	case other.owner != mine.owner && time.Now().Before(other.expires):
 		return store.InProgress, nil, nil
 	case s.full():
 		return 0, nil, errDiskFull

@@ -29,7 +29,7 @@ func (s *Store) Payload(ctx context.Context, key store.Key) (payload *store.Payl
 // LaneStatuses implements store.Queue.
 func (s *Store) LaneStatuses(ctx context.Context, events []store.Event) ([]store.LaneStatus, error) {
 	statuses := make([]store.LaneStatus, len(events))
-	now := time.Now().UnixMicro()
+	now := s.options.Clock().UnixMicro()
 	return statuses, s.read(ctx, func(db *pebble.DB) (err error) {
 		for i := 0; i < len(events) && err == nil; i++ {
 			err = errors.Join(s.addIDStatus(db, events[i], now, &statuses[i]), s.addOrderStatus(db, events[i], now, &statuses[i]))
@@ -139,7 +139,7 @@ func (s *Store) longestWait(ctx context.Context, summary *summary, target store.
 			}
 			lower, upper := summary.bounds(index{state, target}, store.End)
 			err = errors.Join(err, each(db, lower, upper, func(key, _ []byte) bool {
-				longest = max(longest, time.Since(positionIn(key).Time()))
+				longest = max(longest, s.options.Clock().Sub(positionIn(key).Time()))
 				return false
 			}))
 		}

@@ -128,7 +128,7 @@ const bulkStep = 1000
 
 // Expire implements store.Log.
 func (s *Store) Expire(ctx context.Context, keep time.Duration) error {
-	cutoff := time.Now().Add(-keep).UnixMicro()
+	cutoff := s.options.Clock().Add(-keep).UnixMicro()
 	return s.eraseKept(ctx, func(since int64, _ int) bool { return since <= cutoff })
 }
 

@@ -7,11 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"go.uber.org/zap"
 
 	"caddy-connect-verify/internal/store"
 	"caddy-connect-verify/internal/store/storetest"
@@ -40,11 +40,12 @@ func TestLookingAtAnotherReleasesStoreChangesNothing(t *testing.T) {
 }
 
 func TestTimeGoesOnAfterTheClockIsSetBack(t *testing.T) {
-	s := storetest.New(t, opener(t.TempDir(), vfs.Default), "a", store.LogLimit)
-	var offset atomic.Int64
-	s.Store.(*Store).clock = func() time.Time { return time.Now().Add(time.Duration(offset.Load())) }
+	clock := new(storetest.Clock)
+	s := storetest.New(t, func(options store.Options) (store.Store, error) {
+		return Open(Options{Options: options, Dir: t.TempDir(), Logger: zap.NewNop(), Clock: clock.Now})
+	}, "a", store.LogLimit)
 	s.Inline(storetest.Event("before"), store.Accept)
-	offset.Store(int64(-time.Hour))
+	clock.Step(-time.Hour)
 	s.Enqueue(storetest.Event("after"))
 	s.Finish(s.Next("after"), store.Retry, time.Millisecond)
 	s.Await("after", time.Hour)

@@ -25,7 +25,7 @@ func (s *Store) outgrown() bool {
 func (s *session) sweep() error {
 	s.filters.rebuilding.Lock()
 	defer s.filters.rebuilding.Unlock()
-	filter, now := newIDFilter(s.summary.Load().IDs), time.Now().UnixMicro()
+	filter, now := newIDFilter(s.summary.Load().IDs), s.options.Clock().UnixMicro()
 	defer s.filters.next.Store(nil)
 	// Once this returns, each id is either committed, for the scan to find, or added by the writer.
 	if err := s.write(s.ending, func(*tx) { s.filters.next.Store(filter) }, func() {}); err != nil {

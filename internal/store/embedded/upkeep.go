@@ -143,7 +143,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 func (s *session) scrub(ctx context.Context) error {
 	s.scrubbing.Lock()
 	defer s.scrubbing.Unlock()
-	started, erased := time.Now().UnixMicro(), s.reclaimable.Load()
+	started, erased := s.options.Clock().UnixMicro(), s.reclaimable.Load()
 	err := errors.Join(s.emptyLogs(ctx), s.compact(ctx, recordSpace), s.compact(ctx, payloadSpace))
 	// Pebble deletes the old tables in the background, once no reader has them open.
 	for tables := s.db.Metrics().Table; err == nil && tables.ObsoleteCount+tables.ZombieCount > 0; tables = s.db.Metrics().Table {

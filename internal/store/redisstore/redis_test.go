@@ -81,13 +81,28 @@ func TestSuite(t *testing.T) {
 	})
 }
 
+func embeddedOpener(t *testing.T, clock *storetest.Clock) storetest.Opener {
+	dir := t.TempDir()
+	return func(options store.Options) (store.Store, error) {
+		return embedded.Open(embedded.Options{Options: options, Dir: dir, Logger: zap.NewNop(), Clock: clock.Now})
+	}
+}
+
 func TestItAnswersAsTheEmbeddedStoreDoes(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	storetest.Differential(t, opener(Address{URL: testbed.StartRedis(t, testbed.Durable...).URL()}),
-		func(options store.Options) (store.Store, error) {
-			return embedded.Open(embedded.Options{Options: options, Dir: dir, Logger: zap.NewNop()})
-		})
+	address := Address{URL: testbed.StartRedis(t, testbed.Durable...).URL()}
+	storetest.Differential(t, func(t *testing.T) storetest.Pair {
+		return storetest.Pair{First: opener(address), Second: embeddedOpener(t, nil)}
+	})
+}
+
+func TestItAnswersAsTheEmbeddedStoreDoesWhileTheClockSteps(t *testing.T) {
+	t.Parallel()
+	storetest.Differential(t, func(t *testing.T) storetest.Pair {
+		server, setOffset := testbed.StartRedisOnFakeTime(t, testbed.Durable...)
+		clock := &storetest.Clock{OnStep: setOffset}
+		return storetest.Pair{First: opener(Address{URL: server.URL()}), Second: embeddedOpener(t, clock), Clock: clock}
+	})
 }
 
 // A deployment is slow to start, so one serves several tests, of which the failover is the last.

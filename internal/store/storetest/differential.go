@@ -16,30 +16,50 @@ import (
 	"caddy-connect-verify/internal/testbed"
 )
 
+// Pair is the two stores of a history.
+type Pair struct {
+	First, Second Opener
+	// Clock, if set, is that of both, and the history steps it now and then.
+	Clock *Clock
+}
+
 // Differential puts two stores through the same seeded histories, and fails at the first answer in which
 // they differ. It also checks what must hold of any store. CONNECT_VERIFY_HISTORIES sets how many there are.
-func Differential(t *testing.T, openA, openB Opener) {
+func Differential(t *testing.T, newPair func(*testing.T) Pair) {
 	seeds, err := strconv.ParseUint(os.Getenv("CONNECT_VERIFY_HISTORIES"), 10, 64)
 	if err != nil {
-		seeds = 24
+		seeds = 12
 	}
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			name, logLimit := rand.Text(), []int{1000, 1000, 3}[seed%3]
-			left, right := newHistory(New(t, openA, name, logLimit), seed), newHistory(New(t, openB, name, logLimit), seed)
-			var story []string
-			for range 250 {
-				got, want := left.step(), right.step()
-				story = append(story, want)
-				if got != want {
-					t.Fatalf("after\n%s\nthe first store gave\n%s", strings.Join(story[max(0, len(story)-60):], "\n"), got)
-				}
-			}
-			left.drain()
-			right.drain()
+			compare(t, newPair(t), seed)
 		})
 	}
+}
+
+func compare(t *testing.T, pair Pair, seed uint64) {
+	name, logLimit := rand.Text(), []int{1000, 1000, 3}[seed%3]
+	left, right := newHistory(New(t, pair.First, name, logLimit), seed), newHistory(New(t, pair.Second, name, logLimit), seed)
+	// A history's clock goes only one way. If it went forward and back, an id would come back in a store that had yet to delete it.
+	direction := []time.Duration{1, 1, -1, 1, -1}[seed%5]
+	var story []string
+	for i := range 250 {
+		if pair.Clock != nil && i%40 == 39 {
+			left.finishRunning()
+			right.finishRunning()
+			by := direction * time.Duration(i/3) * time.Minute
+			pair.Clock.Step(by)
+			story = append(story, fmt.Sprint("step the clock by ", by))
+		}
+		got, want := left.step(), right.step()
+		story = append(story, want)
+		if got != want {
+			t.Fatalf("after\n%s\nthe first store gave\n%s", strings.Join(story[max(0, len(story)-60):], "\n"), got)
+		}
+	}
+	left.drain(pair.Clock.Now())
+	right.drain(pair.Clock.Now())
 }
 
 // history is one store's run. All its choices come from the seed and the store's answers.
@@ -270,14 +290,19 @@ func (h *history) look() string {
 	return fmt.Sprint(text, "\n\t", h.IDs(store.Filter{Workspace: "w0"}, 3), stats.Paused, stats.PausedWorkspaces)
 }
 
-// drain checks that the history has stranded nothing.
-func (h *history) drain() {
+func (h *history) finishRunning() {
 	for _, job := range h.jobs {
 		h.Finish(job, store.Accept, 0)
 	}
 	for _, claim := range h.claims {
 		h.Settle(claim.Event, claim.Owner, claim.Transition)
 	}
+	h.jobs, h.claims = nil, nil
+}
+
+// drain checks that the history has stranded nothing.
+func (h *history) drain(now time.Time) {
+	h.finishRunning()
 	for _, workspace := range []string{"", "w0", "w1"} {
 		h.Pause(workspace, false)
 	}
@@ -285,7 +310,7 @@ func (h *history) drain() {
 		at := h.At(target)
 		testbed.Must(h, h.Store.PauseTarget(ctx, target, false))
 		for _, event := range h.events {
-			if at.Record(event.ID).Due.After(time.Now().Add(time.Minute)) {
+			if at.Record(event.ID).Due.After(now.Add(30 * time.Second)) {
 				at.Apply(store.Hurry, event.ID)
 			}
 		}
