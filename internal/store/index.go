@@ -59,7 +59,8 @@ type Query struct {
 	Targets     []Target
 
 	Direction Direction
-	From      Position
+	// The entries are those beyond From. None is needed beyond To.
+	From, To Position
 	// Limit is how many entries are needed from each index. There may be more, and one may come twice.
 	Limit int
 }

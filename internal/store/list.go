@@ -176,17 +176,17 @@ func (d Direction) scan(ctx context.Context, log Log, filter Filter, from Positi
 ) {
 	query := filter.query()
 	query.Direction, query.From, query.Limit = d, from, step+1
+	_, query.To = d.bounds(filter)
 	entries, err := log.Scan(ctx, query)
 	if err != nil {
 		return nil, last, err
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return d.Compare(a.Position, b.Position) })
 	entries = slices.Compact(entries)
-	_, end := d.bounds(filter)
 	positions = make(map[Key]Position)
 	matches := make(map[string]bool)
 	for i, entry := range entries {
-		if d.Compare(entry.Position, end) > 0 {
+		if d.Compare(entry.Position, query.To) > 0 {
 			break
 		}
 		if i == step || len(positions) == wanted {

@@ -53,12 +53,16 @@ func (s *Store) searchUnlisted(ctx context.Context, query store.Query) (entries 
 		return nil, err
 	}
 	f := fieldsOf(reply)
-	end := store.PositionOf(f.int64()+1, store.Key{})
-	if query.Direction == store.Backward && store.Forward.Compare(end, query.From) < 0 {
-		query.From = end
+	// The search leaves out all that came after the last such record.
+	end, later := store.PositionOf(f.int64()+1, store.Key{}), &query.From
+	if query.Direction == store.Forward {
+		later = &query.To
+	}
+	if store.Forward.Compare(end, *later) < 0 {
+		*later = end
 	}
 	for tags := f.list(); len(tags) > 0; {
-		found, err := s.searchTarget(ctx, query, tags.text(), end)
+		found, err := s.searchTarget(ctx, query, tags.text())
 		if err != nil {
 			return nil, err
 		}
@@ -70,12 +74,11 @@ func (s *Store) searchUnlisted(ctx context.Context, query store.Query) (entries 
 // searchStep is how many entries one step of a search reads, so that events can come between.
 const searchStep = 4000
 
-func (s *Store) searchTarget(ctx context.Context, query store.Query, tag string, end store.Position) (entries []store.Entry, _ error) {
-	forward := query.Direction == store.Forward
-	for from := query.From; len(entries) < query.Limit && (!forward || store.Forward.Compare(from, end) < 0); {
+func (s *Store) searchTarget(ctx context.Context, query store.Query, tag string) (entries []store.Entry, _ error) {
+	for from := query.From; len(entries) < query.Limit && query.Direction.Compare(from, query.To) < 0; {
 		reply, err := s.do(ctx, func() *step {
 			st := s.step("log", "search").expecting(usualReply).indexKey(query.Key).text(tag)
-			return st.bytes(from[:timeSize]).key(from.Key()).int(searchStep).flag(forward)
+			return st.bytes(from[:timeSize]).key(from.Key()).int(searchStep).flag(query.Direction == store.Forward)
 		})
 		if err != nil {
 			return nil, err

@@ -213,7 +213,7 @@ func TestADrainedInboxLeavesOnlyTheLogAndKeysThatExpire(t *testing.T) {
 		s.Finish(job, store.StepAside, 0)
 	}
 	s.Equal(len(s.Drain()), 4)
-	s.Equal(lasting(server, "cv:2:*"), "[cv:2:{0}:a:log cv:2:{0}:a:meta cv:2:{0}:a:state1]")
+	s.Equal(lasting(server, "cv:2:*"), "[cv:2:{0}:a:facets cv:2:{0}:a:log cv:2:{0}:a:meta cv:2:{0}:a:state1]")
 }
 
 // lasting lists the keys that have no expiry.

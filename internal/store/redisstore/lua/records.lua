@@ -144,19 +144,20 @@ end
 
 -- move puts a record in another state's index. State 0 takes it out of the log.
 --
--- Most records end up delivered and without a payload, and their workspace's index would be the dearest
--- thing about them. They are left out of it. The log's limit bounds them, so a search can read them all.
+-- A plain inline event enters the log delivered and without a payload, and its workspace's index would be the
+-- dearest thing about it. It is left out of that. The log's limit bounds such records, so a search can read them all.
 function records.move(rec, state)
   if rec.state == state then return end
   local event = rec.event
-  local entry, unlisted = entry_of(event), state == GO.DELIVERED and rec.stored == 0 and event.workspace ~= ''
-  if rec.state == 0 then
-    records.list_by_keys(writes.add, event.index_keys, entry, unlisted and GO.INDEX_KEY_SIZE + 1)
-  else
+  local entry = entry_of(event)
+  if rec.state ~= 0 then
     list_by_state(writes.remove, rec, entry)
-    if unlisted then records.list_by_keys(writes.remove, events.workspace_key(event), entry) end
+  elseif state == GO.DELIVERED and rec.stored == 0 and event.workspace ~= '' then
+    records.list_by_keys(writes.add, event.index_keys, entry, GO.INDEX_KEY_SIZE + 1)
+    meta.note_unlisted(event.arrived)
+  else
+    records.list_by_keys(writes.add, event.index_keys, entry)
   end
-  if unlisted then meta.note_unlisted(event.arrived) end
   rec.state, rec.requeued = state, false
   if state == 0 then records.list_by_keys(writes.remove, event.index_keys, entry) else list_by_state(writes.add, rec, entry) end
   records.may_trim(rec)
