@@ -103,7 +103,7 @@ type Job struct {
 
 	// Aside says that it has stepped out of line.
 	Aside bool
-	// Next is the first event behind it in line whose type is not down, or nil.
+	// Next is the first event behind it in line whose type is not down, or nil. It is set only while some type is down, or once the lane has stalled.
 	Next *Event
 	// Stalled is the larger of two sums of the results' Stall: this event's own,
 	// and that of the whole lane since Next joined the line.

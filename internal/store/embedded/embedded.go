@@ -64,6 +64,7 @@ type Store struct {
 	// The rest is the writer's.
 	fronts      fronts
 	recentLanes map[store.Key]*lane
+	recentHeads map[store.Key]*record
 	lastArrival int64
 	lastErasure int64
 	// trimStopped has the indexes whose oldest entries have kept payloads.

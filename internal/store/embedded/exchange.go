@@ -303,9 +303,9 @@ func (f *filling) lease(l *lane, rec *record, probe bool) {
 	f.jobs = append(f.jobs, job)
 }
 
-// nextInLine returns the first event behind this one whose type is not down, or nil.
+// nextInLine returns the first event behind this one whose type is not down, or nil. While all goes well, it does not look.
 func (f *filling) nextInLine(l *lane, rec *record) (next *record) {
-	if rec.Aside || l.InLine < 2 {
+	if rec.Aside || l.InLine < 2 || len(f.down) == 0 && l.Stalled == 0 {
 		return nil
 	}
 	looked := 0

@@ -69,7 +69,7 @@ func (tx *tx) lane(key store.Key) *lane {
 	return l
 }
 
-// maxRecentLanes bounds the lanes that the writer keeps decoded between groups.
+// maxRecentLanes bounds the lanes, and their heads, that the writer keeps decoded between groups.
 const maxRecentLanes = 4096
 
 // flushLanes writes the lanes that have changed.

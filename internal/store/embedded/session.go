@@ -193,7 +193,7 @@ func (s *Store) endSession() error {
 	ended.background.Wait()
 	s.uncountSession()
 	s.filters.current.Store(nil)
-	s.recentLanes = nil
+	s.recentLanes, s.recentHeads = nil, nil
 	s.watchWhileClosed()
 	return ended.db.Close()
 }

@@ -32,9 +32,17 @@ func (tx *tx) each(lower, upper []byte, visit func(key, value []byte) bool) {
 	tx.check(each(tx.batch, lower, upper, visit))
 }
 
+// known returns a record that the writer need not read, or nil.
+func (tx *tx) known(key store.Key) *record {
+	if tx.records[key] == nil && tx.recentHeads[key] != nil {
+		tx.records[key] = tx.recentHeads[key]
+	}
+	return tx.records[key]
+}
+
 // record returns a record with no state if the log has no entry for key.
 func (tx *tx) record(key store.Key) *record {
-	rec := tx.records[key]
+	rec := tx.known(key)
 	if rec != nil {
 		return rec
 	}
@@ -51,7 +59,7 @@ func (tx *tx) record(key store.Key) *record {
 // waiting is record for an event in a lane, whose id need not be read.
 func (tx *tx) waiting(at place) *record {
 	key := at.position().Key()
-	if tx.records[key] == nil {
+	if tx.known(key) == nil {
 		rec, err := recordOf(tx.batch, key, idEntry{untilFinished, at.position().Micros()})
 		tx.check(err)
 		tx.records[key] = rec
@@ -76,6 +84,23 @@ func (tx *tx) flush() {
 			tx.filters.add(key)
 		}
 		tx.set(idKey(key), id.encode())
+		rec.stored = id
 	}
+	tx.keepHeads()
 	tx.flushLanes()
+}
+
+// keepHeads keeps the records that are first in line. Each is needed again when it is leased, and when its call ends.
+func (tx *tx) keepHeads() {
+	if len(tx.recentHeads) > maxRecentLanes || tx.lean {
+		clear(tx.recentHeads)
+	}
+	for key, rec := range tx.records {
+		l := tx.lanes[rec.Event.Lane()]
+		if rec.State == store.Waiting && l != nil && l.Head == rec.place() {
+			put(&tx.recentHeads, key, rec)
+		} else {
+			delete(tx.recentHeads, key)
+		}
+	}
 }

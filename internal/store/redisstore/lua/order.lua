@@ -131,9 +131,9 @@ function order.offer(lane)
   return waiting(aside)
 end
 
--- next_in_line returns the first event behind this one whose type is not down, or false.
+-- next_in_line returns the first event behind this one whose type is not down, or false. While all goes well, it does not look.
 function order.next_in_line(lane, rec, down)
-  if rec.progress.aside or lane.in_line < 2 then return false end
+  if rec.progress.aside or lane.in_line < 2 or not next(down) and lane.stalled == 0 then return false end
   local behind = place_of(rec.event) .. '\255\255\255\255\255\255\255'
   for _, entry in ipairs(entries('line', lane, behind, next(down) and GO.LOOKAHEAD or '1')) do
     if not down[entry:sub(-GO.INDEX_KEY_SIZE)] then return waiting(place_in(entry)) end
