@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"os"
@@ -92,6 +93,8 @@ type setup struct {
 	forward bool
 	// released runs the last release in place of the checkout.
 	released bool
+	// trial, if set, is the one that it runs.
+	trial string
 }
 
 func startCaddy(b *testing.B, name string, s setup) *contender {
@@ -99,13 +102,16 @@ func startCaddy(b *testing.B, name string, s setup) *contender {
 	if s.released {
 		c.caddy.Binary = testbed.ReleasedBinary(b)
 	}
+	if s.trial != "" {
+		c.caddy.Binary = trialBinary(b)
+	}
 	site := "reverse_proxy " + c.app.address + " " + s.proxy
 	if s.forward {
 		site = "connect_forward " + c.app.address
 	}
 	if s.store != "" {
 		c.want = "200 delivered"
-		site = directive("/connect/events", "bench", c.startStore(b, s), s.options) + site
+		site = directive("/connect/events", cmp.Or(s.trial, "bench"), c.startStore(b, s), s.options) + site
 	}
 	if strings.HasPrefix(s.options, "inbox") {
 		c.answerAlone("200 queued")
