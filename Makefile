@@ -6,7 +6,7 @@ FUZZTIME ?= 5s
 
 export PATH := $(CURDIR)/bin:$(PATH)
 
-.PHONY: build demo test sdks lint chaos bench fuzz dist
+.PHONY: build demo test race sdks lint chaos bench fuzz dist
 
 build:
 	CGO_ENABLED=0 go build -o bin/caddy ./cmd/caddy
@@ -14,10 +14,19 @@ build:
 demo: build
 	@python3 scripts/demo.py bin/caddy
 
+# The race detector would make these packages take several times as long. The fault test runs the whole binary under it instead.
+HEAVY = ./e2e/... ./internal/store/... ./internal/catchup/... ./internal/keyring/... ./internal/sender/...
+TEST = CONNECT_VERIFY_REQUIRE_ALL=1 CONNECT_VERIFY_REDIS_SERVERS="$$(find "$(CURDIR)/bin" -maxdepth 1 -name '*-server' | xargs)" \
+	go test -count=1 -timeout 60m
+
 test:
 	scripts/get.sh test
-	CONNECT_VERIFY_REQUIRE_ALL=1 CONNECT_VERIFY_REDIS_SERVERS="$$(find "$(CURDIR)/bin" -maxdepth 1 -name '*-server' | xargs)" \
-		go test -race -count=1 -timeout 60m ./...
+	$(TEST) -race $(filter-out $(shell go list $(HEAVY)),$(shell go list ./...))
+	CGO_ENABLED=0 $(TEST) -parallel 4 $(HEAVY)
+
+race:
+	scripts/get.sh test
+	$(TEST) -race ./...
 
 sdks:
 	scripts/get.sh sdks

@@ -25,13 +25,17 @@ type scenario struct {
 }
 
 // size scales the scenarios. `make chaos` runs the long form.
-type size struct{ customers, kills, ofEachKind int }
+type size struct {
+	customers, kills, ofEachKind int
+	// race puts the race detector in the binary on each back end, which would make the long form take hours.
+	race bool
+}
 
 func chosenSize() size {
 	if os.Getenv("CONNECT_VERIFY_CHAOS") == "long" {
 		return size{customers: 10_000, kills: 20, ofEachKind: 3}
 	}
-	return size{customers: 150, kills: 2, ofEachKind: 1}
+	return size{customers: 150, kills: 2, ofEachKind: 1, race: true}
 }
 
 // deal returns the kills, and as many faults of each kind as of the others.
@@ -69,8 +73,12 @@ func TestNoEventIsLostAndEveryCustomerEndsInTheRightState(t *testing.T) {
 	} {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()
+			binary := testbed.Binary
+			if size.race && (store == "embedded" || store == "redis") {
+				binary = testbed.RaceBinary
+			}
 			expectPromisesKept(t, scenario{
-				store: store, instances: instancesOn(store), binary: testbed.Binary(t),
+				store: store, instances: instancesOn(store), binary: binary(t),
 				endpoints: allEndpoints, customers: size.customers, failingCustomers: 40,
 				faults: size.deal(ownFaults, targetFaults, []fault{reload, restart, failApp, stopApp, stallApp, sendLarge}),
 			})

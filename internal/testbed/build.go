@@ -35,10 +35,20 @@ var sharedBinary = sync.OnceValues(func() (string, error) {
 	}
 	info, ok := debug.ReadBuildInfo()
 	if ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return build(raceBinary, "-race", noDebugInfo)
+		return withRaceDetector()
 	}
 	return quickBinary()
 })
+
+// RaceBinary is the checkout with the race detector, whether or not the test has that.
+func RaceBinary(t testing.TB) string {
+	t.Helper()
+	path, err := withRaceDetector()
+	Must(t, err)
+	return path
+}
+
+var withRaceDetector = sync.OnceValues(func() (string, error) { return build(raceBinary, "-race", noDebugInfo) })
 
 // QuickBinary is the checkout as `make build` builds it. It starts several times faster than one with the race detector.
 func QuickBinary(t testing.TB) string {
@@ -102,9 +112,11 @@ func makeInBin(name string, write func(path string) error) (string, error) {
 func goBuild(source, output string, flags ...string) error {
 	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", output}, flags, []string{"./cmd/caddy"})...)
 	cmd.Dir = source
-	if !slices.Contains(flags, "-race") {
-		cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0")
+	cgo := "CGO_ENABLED=0"
+	if slices.Contains(flags, "-race") {
+		cgo = "CGO_ENABLED=1"
 	}
+	cmd.Env = append(cmd.Environ(), cgo)
 	if printed, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building caddy: %w\n%s", err, printed)
 	}
