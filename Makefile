@@ -16,8 +16,9 @@ demo: build
 
 # The race detector would make these packages take several times as long. The fault test runs the whole binary under it instead.
 HEAVY = ./e2e/... ./internal/store/... ./internal/catchup/... ./internal/keyring/... ./internal/sender/...
+# `make lint` runs go vet.
 TEST = CONNECT_VERIFY_REQUIRE_ALL=1 CONNECT_VERIFY_REDIS_SERVERS="$$(find "$(CURDIR)/bin" -maxdepth 1 -name '*-server' | xargs)" \
-	go test -count=1 -timeout 60m
+	go test -count=1 -vet=off -timeout 60m
 
 test:
 	scripts/get.sh test
