@@ -83,6 +83,7 @@ func ourGoroutines() []string {
 
 func TestReloadsLeaveNoGoroutinesSeriesOrSecretsBehind(t *testing.T) {
 	c, receiver := runInProcess(t), testbed.StartApp(t)
+	stores := []string{"redis " + testbed.StartRedis(t).URL(), ""}
 	before := len(ourGoroutines())
 	var keys []weak.Pointer[keyring.Keys]
 	var monitors []weak.Pointer[monitor.Endpoint]
@@ -90,7 +91,7 @@ func TestReloadsLeaveNoGoroutinesSeriesOrSecretsBehind(t *testing.T) {
 		name, secret := fmt.Sprint("passing", i/4), fmt.Sprint("the secret of reload ", i)
 		file := testbed.WriteFile(t, c.dir, "secret", secret)
 		directives := c.directive("staying", "secret {file."+file+"}", "inbox") +
-			c.directive(name, "secret {file."+file+"}", "expect_every 1h", "notify http://"+receiver.Address)
+			c.directive(name, "secret {file."+file+"}", "expect_every 1h", "notify http://"+receiver.Address, stores[i/4%2])
 		if i%10 == 5 {
 			// The name is held by then, and the config never starts.
 			failed := fmt.Sprint("failed", i)
