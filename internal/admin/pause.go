@@ -17,11 +17,7 @@ func pause(ctx context.Context, all []Endpoint, selection Selection) (any, error
 	if err := selection.checkPause(); err != nil {
 		return nil, err
 	}
-	endpoints, err := changeable(all, selection.Endpoint)
-	if err != nil {
-		return nil, err
-	}
-	s, err := selection.search(ctx, endpoints)
+	s, err := selection.searchToChange(ctx, all)
 	if err != nil {
 		return nil, err
 	}

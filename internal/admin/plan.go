@@ -43,11 +43,7 @@ func (a action) choose(ctx context.Context, all []Endpoint, selection Selection)
 	if err := a.check(selection); err != nil {
 		return nil, err
 	}
-	endpoints, err := changeable(all, selection.Endpoint)
-	if err != nil {
-		return nil, err
-	}
-	s, err := selection.search(ctx, endpoints)
+	s, err := selection.searchToChange(ctx, all)
 	if err != nil {
 		return nil, err
 	}

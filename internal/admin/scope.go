@@ -17,6 +17,15 @@ import (
 // maxText is the longest text to search for, in bytes.
 const maxText = 1000
 
+// searchToChange is search, among the endpoints that the selection may change.
+func (s Selection) searchToChange(ctx context.Context, all []Endpoint) (search, error) {
+	endpoints, err := changeable(all, s.Endpoint)
+	if err != nil {
+		return search{}, err
+	}
+	return s.search(ctx, endpoints)
+}
+
 // search turns the selection's filters into a search of those of the endpoints that they can apply to.
 // Every route goes through here, so that none answers for an endpoint that could not have had a match.
 func (s Selection) search(ctx context.Context, endpoints []Endpoint) (search, error) {
