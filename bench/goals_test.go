@@ -72,9 +72,9 @@ func inboxGoals(b *testing.B, store string) []goal {
 		c.deliver(b, fullLog())
 		c.warm = true
 	}
-	unindexed := start("The same, in a trial with no indexes", setup{trial: noIndexes})
-	unindexed.deliver(b, scaled(20_000))
-	contenders := []*contender{present, before, unindexed}
+	passing := startCaddy(b, "Passed on at once, in a trial with no store", setup{store: "embedded", proxy: tuned, trial: noStore})
+	passing.deliver(b, scaled(20_000))
+	contenders := []*contender{present, before, passing}
 	results := inTurns(contenders, func(c *contender) float64 { return c.deliver(b, scaled(20_000)) })
 	heading("Stored and delivered, over 20,000 events, with a full log", "Events/s", "Range")
 	for _, r := range results {
@@ -85,13 +85,14 @@ func inboxGoals(b *testing.B, store string) []goal {
 	present.app.delay.Store(int64(time.Second))
 	before.app.delay.Store(int64(time.Second))
 	bare, bound := respond(b), start("The same, in a trial that writes only the id and the payload", setup{trial: bareWrite})
-	contenders = []*contender{bare, present, before, bound}
+	storeless := startCaddy(b, "The same, in a trial with no store", setup{store: "embedded", options: "inbox", trial: noStore})
+	contenders = []*contender{bare, present, before, bound, storeless}
 	acknowledged := byContender(contenders, compare(b, "Acknowledged, with a full log", connections, contenders...))
 	return []goal{{
 		"Durable acknowledgements, " + store, "`respond 200`", 0.47, acknowledged(present).ratio(acknowledged(bare)),
 		"record, indexes or order", acknowledged(bound).ratio(acknowledged(bare)),
 	}, {
 		"Stored and delivered, " + store, "The last release's", 1.3, delivered(present).ratio(delivered(before)),
-		"indexes or trimming", delivered(unindexed).ratio(delivered(before)),
+		"store", delivered(passing).ratio(delivered(before)),
 	}}
 }

@@ -17,8 +17,6 @@ const (
 	noLog = "no-log"
 	// bareWrite makes an event's id and payload durable, and gives it no record, index entry or lane.
 	bareWrite = "bare-write"
-	// noIndexes delivers as usual, but does not list the records, and so never trims them.
-	noIndexes = "no-indexes"
 )
 
 func inGo(trial, file, function, code string) testbed.Insertion {
@@ -35,10 +33,7 @@ func inLua(trial, file, function, code string) testbed.Insertion {
 	}
 }
 
-const (
-	admit       = "return store.Admission{Verdict: store.Admitted}"
-	skipIndexes = "if <[]byte>[0] == indexSpace { return }"
-)
+const admit = "return store.Admission{Verdict: store.Admitted}"
 
 var trials = []testbed.Insertion{
 	inGo(noStore, "gate.go", "Claim", admit+", nil"),
@@ -54,10 +49,6 @@ var trials = []testbed.Insertion{
 		`+admit),
 	inLua(bareWrite, "gate.lua", "enqueue",
 		"ids.get(key) ids.enter_inbox(key, owner) require('writes').set('p' .. key, payload) return GO.ADMITTED"),
-
-	inGo(noIndexes, "tx.go", "set", skipIndexes),
-	inGo(noIndexes, "tx.go", "delete", skipIndexes),
-	inLua(noIndexes, "records.lua", "move", "rec.state = state return"),
 }
 
 var trialBuild struct {
