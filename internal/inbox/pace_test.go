@@ -134,6 +134,21 @@ func TestThousandsOfTypesAreNeitherTrackedNorProbedOneByOne(t *testing.T) {
 	})
 }
 
+func TestEventsThatMustWaitForASlowAppDoNotEachCostAnExchange(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		r.answer(reply{status: http.StatusOK, after: 5 * time.Second})
+		for _, event := range many(200, "slow") {
+			r.Enqueue(event)
+			time.Sleep(time.Millisecond)
+		}
+		r.Equal(r.link.exchanges.Load() < 50, true)
+		r.answer(reply{status: http.StatusOK})
+		r.Enqueue(typed("other", "other", "other", 1))
+		r.within(time.Second, "another type is served", func() bool { return r.Record("other").State == store.Delivered })
+		r.drainsWithin(time.Minute)
+	})
+}
+
 func TestAPanicIsOneFailedAttempt(t *testing.T) {
 	run(t, nil, func(r *rig) {
 		panicking := r.config

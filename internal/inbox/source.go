@@ -3,6 +3,7 @@ package inbox
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -41,10 +42,17 @@ type source struct {
 	lastLoad     time.Time
 	// restUntil lets other instances record their results after the store's outage, in which their leases may have run out.
 	restUntil time.Time
+	// inVain is when an exchange last had nothing to record and got no job, while some type had no room.
+	inVain time.Time
 }
 
-// maxResults keeps one exchange short.
-const maxResults = 1000
+const (
+	// maxResults keeps one exchange short.
+	maxResults = 1000
+	// vainPause is how soon such an exchange is tried again. Each new event wakes the
+	// source, and behind an app that is slow or down, asking every time would slow the senders.
+	vainPause = 20 * time.Millisecond
+)
 
 func (in *Inbox) addSource(queue Queue) *source {
 	in.mu.Lock()
@@ -160,6 +168,9 @@ func (s *source) exchange(owner string) (wait time.Duration, over bool, err erro
 	s.results, s.hurry = slices.Delete(s.results, 0, len(results)), s.hurry[len(hurry):]
 	s.roundTrip += (time.Since(started) - s.roundTrip) / 4
 	in.receive(s, batch.Jobs, asked)
+	if len(results)+len(batch.Jobs) == 0 && slices.Contains(slices.Collect(maps.Values(asked.Types)), 0) {
+		s.inVain = started
+	}
 	if len(s.results) > 0 || s.stopping {
 		return 0, false, nil
 	}

@@ -24,6 +24,8 @@ func (in *Inbox) want(s *source, now time.Time) (want store.Want, wait time.Dura
 		return want, wait
 	case now.Before(s.restUntil):
 		return want, s.restUntil.Sub(now)
+	case len(s.results) == 0 && now.Sub(s.inVain) < vainPause:
+		return want, vainPause - now.Sub(s.inVain)
 	}
 	in.forgetQuietTypes(now)
 	policy := &in.config.Policy
