@@ -17,16 +17,13 @@ import (
 const connections = 64
 
 func BenchmarkGate(b *testing.B) {
-	results := compare(b, "Verified, deduplicated and forwarded", connections,
+	compare(b, "Verified, deduplicated and forwarded", connections,
 		stock(b), startCaddy(b, "The same, recommended settings", setup{proxy: tuned}),
 		startCaddy(b, "`connect_forward`, no checks", setup{forward: true}),
 		startCaddy(b, "Gate, redis, stock proxy settings", setup{store: "redis"}),
 		startCaddy(b, "Gate, embedded, stock proxy settings", setup{store: "embedded"}),
 		gate(b, "redis"), gate(b, "embedded"), forwarding(b, "redis"), forwarding(b, "embedded"),
 		node(b), nginx(b), bento(b, 64), bento(b, 2))
-	if file := os.Getenv("BENCH_CHART"); file != "" {
-		testbed.WriteFile(b, filepath.Dir(file), filepath.Base(file), chart(results))
-	}
 }
 
 func BenchmarkAnswers(b *testing.B) {
